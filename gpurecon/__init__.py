@@ -1,0 +1,1 @@
+"""Sensor placement and field reconstruction with POD bases, on NumPy and CuPy."""

@@ -1,0 +1,155 @@
+"""Which array library computes, and on which device."""
+
+from __future__ import annotations
+
+import importlib
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import array_api_compat as compat
+import numpy as np
+from numpy.typing import NDArray
+
+from . import cuda
+
+Array: TypeAlias = Any
+"""An array of any array-API library."""
+
+HostArray: TypeAlias = NDArray[Any]
+
+_NAMES = ("auto", "numpy", "cupy")
+_DTYPES = ("float32", "float64", "complex64", "complex128", "bool", "int64")
+_namespaces: dict[type, Any] = {np.ndarray: np}
+
+
+@dataclass(frozen=True)
+class Backend:
+    """An array namespace and one of its devices. A dtype may be NumPy's, the namespace's or a name."""
+
+    xp: Any
+    device: Any
+
+    @property
+    def is_host(self) -> bool:
+        return self.xp is np
+
+    @property
+    def is_gpu(self) -> bool:
+        return bool(compat.is_cupy_namespace(self.xp))
+
+    @property
+    def label(self) -> str:
+        """The device in words, for summaries."""
+        if self.is_gpu:
+            return f"{cuda.device_name(self.device)} (CuPy)"
+        return "CPU (NumPy)" if self.is_host else f"{self.device} ({self.xp.__name__})"
+
+    def active(self) -> AbstractContextManager[Any]:
+        """Make this the current device: CuPy launches its kernels there, wherever the arrays are."""
+        return cuda.current(self.device) if self.is_gpu else nullcontext()
+
+    def dtype(self, dtype: Any) -> Any:
+        return getattr(self.xp, np.dtype(dtype).name) if isinstance(dtype, str | np.dtype | type) else dtype
+
+    def asarray(self, values: Any, dtype: Any = None) -> Array:
+        """`values` on this device; not a copy if they are there already."""
+        if not is_device_array(values) or backend_of(values) != self:
+            values = to_host(values)
+            if dtype is not None and isinstance(self.dtype(dtype), np.dtype | type):
+                values = values.astype(dtype, copy=False)
+            if self.is_gpu:
+                return cuda.upload(values, self.device)
+            values = self.xp.asarray(values, device=self.device)
+        return values if dtype is None else self.xp.astype(values, self.dtype(dtype), copy=False)
+
+    def empty(self, shape: int | tuple[int, ...], dtype: Any = "float64") -> Array:
+        return self.xp.empty(shape, dtype=self.dtype(dtype), device=self.device)
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: Any = "float64") -> Array:
+        return self.xp.zeros(shape, dtype=self.dtype(dtype), device=self.device)
+
+    def ones(self, shape: int | tuple[int, ...], dtype: Any = "float64") -> Array:
+        return self.xp.ones(shape, dtype=self.dtype(dtype), device=self.device)
+
+    def eye(self, size: int, dtype: Any = "float64") -> Array:
+        return self.xp.eye(size, dtype=self.dtype(dtype), device=self.device)
+
+    def arange(self, stop: int) -> Array:
+        return self.xp.arange(stop, device=self.device)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Modules do not pickle. Another process finds the library by name, on its own current device.
+        return resolve, (_library_name(self.xp),)
+
+
+HOST = Backend(np, "cpu")
+
+
+def _library_name(xp: Any) -> str:
+    return str(xp.__name__).removeprefix("array_api_compat.")
+
+
+def is_device_array(values: Any) -> bool:
+    """Whether `values` is an in-memory array of another library than NumPy."""
+    if isinstance(values, np.ndarray | np.generic):
+        return False
+    return hasattr(values, "__array_namespace__") or bool(compat.is_cupy_array(values))
+
+
+def namespace(array: Array) -> Any:
+    """The array-API namespace of `array`. NumPy 2 follows the standard and needs no wrapper."""
+    kind = type(array)
+    if kind not in _namespaces:
+        _namespaces[kind] = compat.array_namespace(array) if is_device_array(array) else np
+    return _namespaces[kind]
+
+
+def backend_of(array: Array) -> Backend:
+    """Where `array` lives."""
+    xp = namespace(array)
+    return HOST if xp is np else Backend(xp, array.device)
+
+
+def host_dtype(array: Array) -> np.dtype[Any]:
+    """The NumPy dtype that matches `array`'s."""
+    if isinstance(array.dtype, np.dtype):
+        return array.dtype
+    xp = namespace(array)
+    return np.dtype(next((name for name in _DTYPES if array.dtype == getattr(xp, name)), "int64"))
+
+
+def to_host(array: Any) -> HostArray:
+    """`array` as a NumPy array; not a copy if it is one."""
+    if not is_device_array(array):
+        return np.asarray(array)
+    if compat.is_cupy_array(array):
+        return cuda.download(array)
+    default = namespace(array).__array_namespace_info__().default_device()
+    return np.asarray(compat.to_device(array, default))
+
+
+def resolve(xp: ModuleType | str | None, data: Any = None) -> Backend:
+    """The backend that the option `xp` asks for; `None` means where `data` lives."""
+    present = backend_of(data)
+    if xp is None:
+        return present
+    if not isinstance(xp, ModuleType | str):
+        raise TypeError(f"xp must be a module such as numpy or cupy, its name, or 'auto'; got {xp!r}")
+    name = xp if isinstance(xp, str) else _library_name(xp)
+    if name == "auto":
+        name = "cupy" if cuda.fault() is None else "numpy"
+    if name == _library_name(present.xp):
+        return present
+    if name == "numpy":
+        return HOST
+    if name == "cupy":
+        if fault := cuda.fault():
+            raise RuntimeError(f'xp="cupy" needs a working GPU, but {fault}. xp="auto" uses the CPU then.')
+        return Backend(importlib.import_module("array_api_compat.cupy"), cuda.current_device())
+    try:
+        module = xp if isinstance(xp, ModuleType) else importlib.import_module(name)
+        return Backend(module, module.__array_namespace_info__().default_device())
+    except (ImportError, AttributeError, ValueError):
+        raise ValueError(f"unknown xp {name!r}; use one of {_NAMES} or an array-API module") from None

@@ -1,0 +1,38 @@
+"""Operations that the standard can express, but that NumPy and CuPy do much faster in their own words."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .namespace import Array, backend_of, namespace
+
+
+def _is_numpy_like(array: Array) -> bool:
+    return hasattr(array, "strides")
+
+
+def take(array: Array, index: Any, axis: int = 0) -> Array:
+    """`array` at the 1-D integer `index` (host or device) along `axis`. CuPy does not check its range."""
+    index = backend_of(array).asarray(index)
+    # np.take first copies a strided array whole; indexing does not.
+    if _is_numpy_like(array) and not array.flags.c_contiguous:
+        if array.ndim == 2 and array.flags.f_contiguous:
+            return take(array.T, index, 1 - axis % 2).T
+        return array[(slice(None),) * (axis % array.ndim) + (index,)]
+    return namespace(array).take(array, index, axis=axis)
+
+
+def matmul_into(target: Array, left: Array, right: Array) -> Array:
+    """Write `left @ right` into `target`, with no temporary where the library allows."""
+    if _is_numpy_like(target):
+        return namespace(target).matmul(left, right, out=target)
+    target[...] = left @ right
+    return target
+
+
+def largest(values: Array, count: int) -> Array:
+    """The indices of the `count` largest of the 1-D `values`, in rising order of index."""
+    xp = namespace(values)
+    rest = values.shape[0] - count
+    order = xp.argpartition(values, rest) if _is_numpy_like(values) else xp.argsort(values)
+    return xp.sort(order[rest:])

@@ -1,0 +1,1 @@
+"""What kernels share: products, small solves, covariances and tapers."""

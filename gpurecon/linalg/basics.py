@@ -1,0 +1,44 @@
+"""Small expressions that serve real and complex arrays alike."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..backend import Array, namespace
+
+
+def is_complex(array: Array) -> bool:
+    xp = namespace(array)
+    return bool(array.dtype == xp.complex128 or array.dtype == xp.complex64)
+
+
+def conj(array: Array) -> Array:
+    """The conjugate; a real array is not copied, so that `a.mT @ a` stays a symmetric product."""
+    return namespace(array).conj(array) if is_complex(array) else array
+
+
+def adjoint(array: Array) -> Array:
+    return conj(array).mT
+
+
+def real(array: Array) -> Array:
+    return namespace(array).real(array) if is_complex(array) else array
+
+
+def squared(array: Array) -> Array:
+    """|array|^2, element by element."""
+    return real(conj(array) * array)
+
+
+def double(array: Array) -> Array:
+    """`array` in float64, or complex128."""
+    xp = namespace(array)
+    return xp.astype(array, xp.complex128 if is_complex(array) else xp.float64, copy=False)
+
+
+def cast(array: Array, dtype: Any) -> Array:
+    return namespace(array).astype(array, dtype, copy=False)
+
+
+def epsilon(array: Array) -> float:
+    return float(namespace(array).finfo(array.dtype).eps)
