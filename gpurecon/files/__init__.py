@@ -1,0 +1,1 @@
+"""Users' files: fields, tables of readings and stations, and safe writing."""
