@@ -1,17 +1,42 @@
 """Namespaces, copies between host and device, and the block runner."""
 
-from .namespace import HOST, Array, Backend, HostArray, backend_of, namespace, resolve, to_host
-from .shortcuts import largest, matmul_into, take
+from .matrix import Axis, Matrix
+from .namespace import (
+    HOST,
+    Array,
+    Backend,
+    HostArray,
+    backend_of,
+    host_dtype,
+    is_device_array,
+    namespace,
+    resolve,
+    to_host,
+)
+from .progress import Reporter, report, reporting
+from .runner import Runner
+from .shortcuts import column, largest, matmul_into, take
+from .table import Table
 
 __all__ = [
     "HOST",
     "Array",
+    "Axis",
     "Backend",
     "HostArray",
+    "Matrix",
+    "Reporter",
+    "Runner",
+    "Table",
     "backend_of",
+    "column",
+    "host_dtype",
+    "is_device_array",
     "largest",
     "matmul_into",
     "namespace",
+    "report",
+    "reporting",
     "resolve",
     "take",
     "to_host",

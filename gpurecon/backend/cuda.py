@@ -104,8 +104,7 @@ def _lanes(device_index: int) -> list[tuple[NDArray[Any], Any]]:
     import cupyx
 
     return [
-        (cupyx.empty_pinned(_BUFFER_BYTES, np.uint8), _cupy().cuda.Stream(non_blocking=True))
-        for _ in range(_LANES)
+        (cupyx.empty_pinned(_BUFFER_BYTES, np.uint8), _cupy().cuda.Stream(non_blocking=True)) for _ in range(_LANES)
     ]
 
 

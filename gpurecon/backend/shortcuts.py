@@ -36,3 +36,12 @@ def largest(values: Array, count: int) -> Array:
     rest = values.shape[0] - count
     order = xp.argpartition(values, rest) if _is_numpy_like(values) else xp.argsort(values)
     return xp.sort(order[rest:])
+
+
+def column(array: Array, index: Any) -> Array:
+    """`array[..., index]` with the last axis kept: one int, or one index for each matrix of a batch."""
+    if isinstance(index, int):
+        return array[..., index : index + 1]
+    xp = namespace(array)
+    index = xp.reshape(index, (-1,) + (1,) * (array.ndim - 1))
+    return xp.take_along_axis(array, xp.broadcast_to(index, (*array.shape[:-1], 1)), axis=array.ndim - 1)

@@ -1,0 +1,129 @@
+"""The data matrix: variables one above another, runs side by side, some rows and columns left out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .namespace import Array, Backend, HostArray, host_dtype, namespace
+from .shortcuts import take
+from .table import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One side of the matrix: where each table starts, and the rising positions kept (None: all)."""
+
+    offsets: tuple[int, ...]
+    kept: HostArray | None = None
+
+    @classmethod
+    def of(cls, sizes: Sequence[int]) -> Axis:
+        return cls((0, *np.cumsum(sizes).tolist()))
+
+    @property
+    def size(self) -> int:
+        return self.offsets[-1] if self.kept is None else len(self.kept)
+
+    @property
+    def parts(self) -> list[slice]:
+        """The kept positions of each table."""
+        return [slice(*ends) for ends in pairwise(self.count_before(self.offsets).tolist())]
+
+    def count_before(self, positions: Any) -> HostArray:
+        """How many kept positions lie before each of the original `positions`."""
+        return np.asarray(positions) if self.kept is None else np.searchsorted(self.kept, positions)
+
+    def original(self, index: HostArray) -> HostArray:
+        return index if self.kept is None else self.kept[index]
+
+    def keep(self, index: HostArray) -> Axis:
+        return self if len(index) == self.size else replace(self, kept=self.original(index))
+
+    def spans(self, length: int) -> list[slice]:
+        """Runs of about `length` kept positions, each inside one table and a bounded stretch of it."""
+        stride = length * min(self.offsets[-1], 4 * self.size) // max(self.size, 1) or 1
+        starts = [start for ends in pairwise(self.offsets) for start in range(*ends, stride)]
+        edges = self.count_before([*starts, self.offsets[-1]]).tolist()
+        return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
+
+    def pieces(self, span: slice) -> Iterator[tuple[int, slice, HostArray | None]]:
+        """For each table that `span` touches: its number, the stretch to read, and what to keep of that."""
+        for number, part in enumerate(self.parts):
+            start, stop = max(part.start, span.start), min(part.stop, span.stop)
+            offset = self.offsets[number]
+            if start < stop and self.kept is None:
+                yield number, slice(start - offset, stop - offset), None
+            elif start < stop and self.kept is not None:
+                inside = self.kept[start:stop] - offset
+                first, last = int(inside[0]), int(inside[-1]) + 1
+                yield number, slice(first, last), None if last - first == len(inside) else inside - first
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """`tables[variable][run]` as one (points, snapshots) matrix of `dtype`, read a block at a time."""
+
+    tables: tuple[tuple[Table, ...], ...]
+    dtype: np.dtype[Any]
+    rows: Axis
+    columns: Axis
+
+    @classmethod
+    def of(cls, tables: Sequence[Sequence[Table]], dtype: np.dtype[Any]) -> Matrix:
+        rows, columns = [runs[0].shape[0] for runs in tables], [run.shape[1] for run in tables[0]]
+        return cls(tuple(map(tuple, tables)), dtype, Axis.of(rows), Axis.of(columns))
+
+    @classmethod
+    def wrap(cls, array: Array) -> Matrix:
+        """The (points, snapshots) `array` of floats."""
+        return cls.of([[Table(array, 1)]], host_dtype(array))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.size, self.columns.size
+
+    @property
+    def is_resident(self) -> bool:
+        return all(table.is_resident for runs in self.tables for table in runs)
+
+    def map_tables(self, change: Callable[[Table], Table]) -> Matrix:
+        return replace(self, tables=tuple(tuple(map(change, runs)) for runs in self.tables))
+
+    def variable(self, number: int) -> Matrix:
+        """All the rows of one variable."""
+        runs = self.tables[number]
+        return Matrix((runs,), self.dtype, Axis.of([runs[0].shape[0]]), self.columns)
+
+    def read(self, points: slice, times: slice, backend: Backend) -> Array:
+        """One block, on `backend`. It may be a view of the caller's data: never write to it."""
+        layers = []
+        for number, stretch, keep in self.rows.pieces(points):
+            layer = self._across_runs(number, Table.read, stretch, times)
+            layers.append(backend.asarray(layer if keep is None else take(layer, keep), self.dtype))
+        return _joined(layers, axis=0)
+
+    def read_rows(self, index: HostArray, backend: Backend) -> Array:
+        """The rising rows `index` of a resident matrix, on `backend`."""
+        positions, times = self.rows.original(index), slice(0, self.columns.size)
+        layers = []
+        for number, (start, stop) in enumerate(pairwise(self.rows.offsets)):
+            inside = positions[(positions >= start) & (positions < stop)] - start
+            if len(inside):
+                layers.append(backend.asarray(self._across_runs(number, Table.read_rows, inside, times), self.dtype))
+        return _joined(layers, axis=0)
+
+    def _across_runs(self, number: int, read: Callable[..., Array], points: Any, times: slice) -> Array:
+        pieces = []
+        for run, stretch, keep in self.columns.pieces(times):
+            piece = read(self.tables[number][run], points, stretch)
+            pieces.append(piece if keep is None else take(piece, keep, axis=1))
+        return _joined(pieces, axis=1)
+
+
+def _joined(pieces: list[Array], axis: int) -> Array:
+    return pieces[0] if len(pieces) == 1 else namespace(pieces[0]).concat(pieces, axis=axis)

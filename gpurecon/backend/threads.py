@@ -1,0 +1,47 @@
+"""Blocks on threads. Each thread calls a one-threaded BLAS, so the steps between products run in parallel too."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+# BLAS's thread count belongs to the process, so only one caller at a time may change and restore it.
+_blas_in_hand = threading.Lock()
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def thread_count() -> int:
+    """As many threads as BLAS may use, so that OMP_NUM_THREADS and the like hold here too."""
+    return min((library.num_threads for library in _blas().lib_controllers), default=1)
+
+
+def map_in_order(work: Callable[[Item], Outcome], items: Sequence[Item], threads: int) -> Iterator[Outcome]:
+    """`map(work, items)` on up to `threads` threads, with few results waiting at a time."""
+    threads = min(threads, len(items))
+    if threads < 2 or not _blas_in_hand.acquire(blocking=False):
+        yield from map(work, items)
+        return
+    try:
+        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+            waiting: deque[Future[Outcome]] = deque()
+            for item in items:
+                waiting.append(pool.submit(work, item))
+                if len(waiting) > 2 * threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+    finally:
+        _blas_in_hand.release()
