@@ -42,3 +42,8 @@ def cast(array: Array, dtype: Any) -> Array:
 
 def epsilon(array: Array) -> float:
     return float(namespace(array).finfo(array.dtype).eps)
+
+
+def squared_norms(array: Array) -> Array:
+    """The squared length of each column, (..., n)."""
+    return namespace(array).sum(squared(array), axis=-2)

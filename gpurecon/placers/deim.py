@@ -1,0 +1,129 @@
+"""DEIM: Gaussian elimination with partial pivoting, one mode after another."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ..backend import Array, HostArray, backend_of, host_dtype, matmul_into, report, take, to_host
+from ..linalg.basics import epsilon
+from .picker import Picker, stacked
+from .problem import Candidates, Constraints
+from .qr import qr
+
+# Modes are eliminated in nested panels, so that most arithmetic is matrix products and the last panel stays
+# in a CPU's cache. A GPU is bound by its calls and gains nothing from the inner level.
+CPU_PANELS: tuple[int, ...] = (32, 6)
+GPU_PANELS: tuple[int, ...] = (16,)
+_PANELS_FROM = 2**18
+
+
+def deim(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
+    """One sensor for each of the first `count` modes; where those or their rank run out, by leverage."""
+    if candidates.batch:
+        return stacked([deim(candidates.item(item), constraints, count) for item in range(candidates.batch[0])])
+    leading = replace(candidates, modes=candidates.modes[: min(count, candidates.modes.shape[0]), :])
+    sensors = _Elimination(leading, constraints, count).run()
+    return sensors if len(sensors) == count else qr(leading, replace(constraints, existing=sensors), count)
+
+
+class _Elimination:
+    """Keeps, on the host, combinations of modes that vanish at every sensor. Only those are formed at all points."""
+
+    def __init__(self, candidates: Candidates, constraints: Constraints, count: int) -> None:
+        self._candidates, self._count = candidates, count
+        self._backend = backend_of(candidates.modes)
+        self._dtype = host_dtype(candidates.modes)
+        self._picker = Picker(candidates, constraints)
+        self._sites = constraints.existing.tolist()
+        self._is_plain = not (constraints.limit_choice or self._sites) and candidates.probes == 1
+        self._rounding = 64 * epsilon(candidates.modes)
+        self._rows: list[int] = []
+        self._pivots: list[float] = []
+        self._buffers: dict[int, Array] = {}
+
+    def run(self) -> HostArray:
+        modes, n_existing = self._candidates.modes, len(self._sites)
+        combinations, leaders = self._vanishing_at_existing()
+        panels = GPU_PANELS if self._backend.is_gpu else CPU_PANELS
+        panels = tuple(width for width in panels if width < len(leaders) and modes.size > _PANELS_FROM)
+        self._eliminate(modes, combinations[: self._count - n_existing], panels)
+        # A mode that depends on earlier ones leaves only rounding to pivot on.
+        sizes = np.abs(self._sampled(modes, self._rows)).max(axis=1, initial=0)[leaders[: len(self._rows)]]
+        is_sound = np.array(self._pivots) > self._rounding * sizes
+        return np.array(self._sites[: n_existing + np.cumprod(is_sound).sum()], np.int64)
+
+    def _vanishing_at_existing(self) -> tuple[HostArray, HostArray]:
+        """The combinations left, and the mode that leads each. An installed sensor pins the first that it sees well."""
+        modes = self._candidates.modes
+        leaders = np.arange(modes.shape[0])
+        combinations = np.eye(len(leaders), dtype=np.result_type(self._dtype, np.float64))
+        for site in self._sites:
+            readings = self._sampled(modes, self._candidates.rows(np.array([site])).tolist())
+            values = readings[:, np.abs(readings).sum(axis=0).argmax()]
+            residuals = combinations @ values
+            sizes = np.abs(residuals)
+            if sizes.max(initial=0) > self._rounding * np.abs(values).sum():
+                pivot = np.argmax(sizes >= 0.1 * sizes.max())
+                combinations = combinations - np.outer(residuals / residuals[pivot], combinations[pivot])
+                combinations, leaders = np.delete(combinations, pivot, axis=0), np.delete(leaders, pivot)
+        return combinations, leaders
+
+    def _eliminate(self, rows: Array, combinations: HostArray, panels: tuple[int, ...]) -> bool:
+        """Pivot on each row of `combinations @ rows` in turn. False if that came to an early end."""
+        if not panels:
+            return self._pivot_each(rows, combinations)
+        while len(combinations):
+            panel, combinations = combinations[: panels[0]], combinations[panels[0] :]
+            residuals = self._combined(panel, rows, panels[0])
+            if not self._eliminate(residuals, np.eye(len(panel), dtype=panel.dtype), panels[1:]):
+                return False
+            if len(combinations):
+                values = self._sampled(rows, self._rows[-len(panel) :])
+                try:
+                    combinations = combinations - combinations @ values @ np.linalg.solve(panel @ values, panel)
+                except np.linalg.LinAlgError:
+                    return False
+            report("placing sensors", len(self._sites), self._count)
+        return True
+
+    def _pivot_each(self, rows: Array, combinations: HostArray) -> bool:
+        while len(combinations):
+            row = self._best_row(self._backend.xp.abs(self._combined(combinations[:1], rows, 1)[0, :]))
+            if row is None:
+                return False
+            values = combinations @ to_host(rows[:, row])
+            if values[0] == 0:
+                return False
+            self._rows.append(row)
+            self._sites.append(row % self._candidates.n_sites)
+            self._pivots.append(abs(values[0]))
+            combinations = combinations[1:] - (values[1:, None] / values[0]) * combinations[0]
+        return True
+
+    def _best_row(self, sizes: Array) -> int | None:
+        xp, n_sites = self._backend.xp, self._candidates.n_sites
+        if self._is_plain:
+            # The residual vanishes at earlier sensors, so they need no mask.
+            row = int(xp.argmax(sizes))
+            return None if row in self._rows else row
+        site, priority = self._picker.best(sizes * sizes)
+        if priority == -math.inf:
+            return None
+        self._picker.take(site)
+        return int(site + n_sites * int(xp.argmax(sizes[site::n_sites])))
+
+    def _combined(self, combinations: HostArray, rows: Array, level: int) -> Array:
+        """`combinations @ rows`, in a buffer that this level of panels keeps."""
+        count, used = len(combinations), int(np.flatnonzero(combinations.any(axis=0))[-1]) + 1
+        if used == count and np.array_equal(combinations[:, :used], np.eye(count)):
+            return rows[:count, :]
+        if level not in self._buffers:
+            self._buffers[level] = self._backend.empty((level, rows.shape[1]), self._dtype)
+        weights = self._backend.asarray(combinations[:, :used], self._dtype)
+        return matmul_into(self._buffers[level][:count, :], weights, rows[:used, :])
+
+    def _sampled(self, rows: Array, index: list[int]) -> HostArray:
+        return to_host(take(rows, np.array(index, np.int64), axis=1))

@@ -1,0 +1,139 @@
+"""The greedy loop (score, mask, take the best, update), on all places or on a pool of the promising ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Protocol
+
+import numpy as np
+
+from ..backend import Array, HostArray, backend_of, largest, namespace, report, take, to_host
+from ..linalg.basics import double, epsilon
+from .picker import Picker, stacked
+from .problem import Candidates, Constraints
+
+POOL = 4096
+# Up to this many values, a step over all places costs less than keeping a pool.
+_POOL_FROM = 4 * 2**20
+
+
+class Rule(Protocol):
+    """A placer's scores. The rule remembers the sensors added; a `state` holds numbers for each candidate."""
+
+    only_falls: bool
+    """Whether no score ever rises, which makes the pool exact."""
+
+    def measure(self, candidates: Candidates) -> Any:
+        """The state, from scratch."""
+
+    def scores(self, state: Any, candidates: Candidates) -> Array:
+        """(..., probes * S), finite, larger is better."""
+
+    def add(self, candidates: Candidates, row: Any) -> Array:
+        """Put a sensor on one row. Returns the directions that `downdate` needs."""
+
+    def downdate(self, state: Any, directions: Array, candidates: Candidates) -> Any:
+        """The state after the sensors that gave `directions`. It may overwrite `state`."""
+
+
+def select(
+    make_rule: Callable[[Candidates], Rule], candidates: Candidates, constraints: Constraints, count: int
+) -> HostArray:
+    """Up to `count` places, (..., P), starting with those that exist; fewer if no more fit."""
+    n_modes, n_rows = candidates.modes.shape[-2:]
+    is_large = n_modes * n_rows > _POOL_FROM and candidates.n_sites > 4 * POOL
+    on_gpu = backend_of(candidates.modes).is_gpu
+    if is_large and candidates.batch and not on_gpu:
+        items = map(candidates.item, range(candidates.batch[0]))
+        return stacked([select(make_rule, item, constraints, count) for item in items])
+    rule = make_rule(candidates)
+    picker = Picker(candidates, constraints)
+    for site in picker.chosen:
+        _add(rule, candidates, site)
+    # On a GPU a step is bound by its calls, so an exact pool gains nothing.
+    if is_large and not candidates.batch and not (on_gpu and rule.only_falls):
+        _pooled(rule, candidates, constraints, picker, count)
+    else:
+        _steps(rule, candidates, picker, count)
+    return picker.sensors()
+
+
+def _add(rule: Rule, candidates: Candidates, site: Any) -> list[Array]:
+    rows = [site + probe * candidates.n_sites if probe else site for probe in range(candidates.probes)]
+    return [rule.add(candidates, row) for row in rows]
+
+
+def _lost_digits(rule: Rule, candidates: Candidates) -> float:
+    """The fall in priority at which downdates have lost half their digits. A ratio's numerator falls twice as far."""
+    return float(epsilon(candidates.modes) ** (0.5 if rule.only_falls else 0.25))
+
+
+def _steps(rule: Rule, candidates: Candidates, picker: Picker, count: int, floor: float = -math.inf) -> list[Array]:
+    """Add sensors until there are `count`, or until, after the first, the best is not above `floor`."""
+    directions: list[Array] = []
+    fall = _lost_digits(rule, candidates)
+    state, reference = None, np.zeros(())
+    while len(picker.chosen) < count:
+        if is_fresh := state is None:
+            state = rule.measure(candidates)
+        site, priority = picker.best(rule.scores(state, candidates))
+        if is_fresh:
+            reference = priority
+        elif (priority < fall * reference).any():
+            state = None
+            continue
+        if priority.min() <= (floor if directions else -math.inf):
+            break
+        picker.take(site)
+        for direction in _add(rule, candidates, site):
+            directions.append(direction)
+            state = rule.downdate(state, direction, candidates)
+    return directions
+
+
+def _pooled(rule: Rule, candidates: Candidates, constraints: Constraints, picker: Picker, count: int) -> None:
+    xp = namespace(candidates.modes)
+    state, reference = None, 0.0
+    while len(picker.chosen) < count:
+        if is_fresh := state is None:
+            state = rule.measure(candidates)
+        priority = picker.priority(rule.scores(state, candidates))
+        best = float(xp.max(priority))
+        if best == -math.inf:
+            return
+        if is_fresh:
+            reference = best
+        elif best < _lost_digits(rule, candidates) * reference:
+            state = None
+            continue
+
+        done = len(picker.chosen)
+        if rule.only_falls:
+            # No place outside can ever beat the least of the pool, give or take the downdates' rounding.
+            sites = to_host(largest(priority, POOL))
+            steps, margin = count - done, 16 * epsilon(priority) * reference
+        else:
+            # Scores move too much for a bound. Keep the best of each neighbourhood, and look again ever less often.
+            sites = _best_of_each_run(priority)
+            steps, margin = min(count - done, max(10, 4 * done)), -math.inf
+        values = to_host(take(priority, sites))
+        sites = sites[values > -math.inf]
+        pool = candidates.subset(sites)
+        pool = replace(pool, modes=double(pool.modes))
+        inner = Picker(pool, replace(constraints.subset(sites), allowed=None, existing=sites[:0]))
+        directions = _steps(rule, pool, inner, steps, float(values.min()) + margin)
+        for site in sites[inner.sensors()].tolist():
+            picker.take(site)
+        report("placing sensors", len(picker.chosen), count)
+        is_needed = rule.only_falls and len(picker.chosen) < count
+        state = rule.downdate(state, xp.concat(directions, axis=-2), candidates) if is_needed else None
+
+
+def _best_of_each_run(priority: Array) -> HostArray:
+    backend, size = backend_of(priority), priority.shape[0]
+    length = -(-size // POOL)
+    padding = backend.zeros(-size % length, priority.dtype) - math.inf
+    runs = backend.xp.reshape(backend.xp.concat([priority, padding]), (-1, length))
+    return to_host(backend.xp.argmax(runs, axis=1)) + np.arange(0, size, length)

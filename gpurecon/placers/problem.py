@@ -1,0 +1,72 @@
+"""What a placer is given: the candidates, and the constraints on choosing among them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..backend import Array, HostArray, take
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """The S places where a sensor could go, each of which reads `probes` variables.
+
+    `modes` is (K, probes * S), or (B, K, probes * S) for a batch: all places of the first variable, then all
+    of the next. `spread` (..., K) is the standard deviation of each mode's coefficient, and `noise`
+    (probes * S,) the variance of each reading, both in double precision.
+    """
+
+    modes: Array
+    probes: int = 1
+    spread: Array | None = None
+    noise: Array | None = None
+    seed: int = 0
+
+    @property
+    def n_sites(self) -> int:
+        return int(self.modes.shape[-1]) // self.probes
+
+    @property
+    def batch(self) -> tuple[int, ...]:
+        return tuple(self.modes.shape[:-2])
+
+    def rows(self, sites: HostArray) -> HostArray:
+        """The columns of `modes` that `sites` read, variable by variable."""
+        return (np.arange(self.probes)[:, None] * self.n_sites + sites).ravel()
+
+    def subset(self, sites: HostArray) -> Candidates:
+        rows = self.rows(sites)
+        noise = None if self.noise is None else take(self.noise, rows)
+        return replace(self, modes=take(self.modes, rows, axis=-1), noise=noise)
+
+    def item(self, number: int) -> Candidates:
+        """One basis of a batch."""
+        spread = None if self.spread is None else self.spread[number, ...]
+        return replace(self, modes=self.modes[number, ...], spread=spread)
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """Host arrays over the S places: `allowed` (S,), `positions` (d, S), `cost` (S,), and `existing` indices."""
+
+    allowed: HostArray | None = None
+    existing: HostArray = field(default_factory=lambda: np.empty(0, np.int64))
+    positions: HostArray | None = None
+    min_distance: float = 0.0
+    cost: HostArray | None = None
+
+    @property
+    def limit_choice(self) -> bool:
+        """Whether the best score is not simply the next sensor."""
+        return self.allowed is not None or self.cost is not None or self.min_distance > 0
+
+    def subset(self, sites: HostArray) -> Constraints:
+        """These constraints on the rising `sites`, with those of `existing` that are among them."""
+
+        def cut(values: HostArray | None) -> HostArray | None:
+            return None if values is None else values[..., sites]
+
+        existing = np.searchsorted(sites, self.existing[np.isin(self.existing, sites)])
+        return Constraints(cut(self.allowed), existing, cut(self.positions), self.min_distance, cut(self.cost))

@@ -1,0 +1,147 @@
+"""Greedy A-optimal placement: each sensor is the one that removes the most variance from the field."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..backend import Array, HostArray, Runner, backend_of, column, namespace
+from ..linalg.basics import adjoint, cast, conj, double, epsilon, real, squared, squared_norms
+from .greedy import select
+from .problem import Candidates, Constraints
+
+# Without a stated noise, a reading is taken to carry this share of the mean variance that remains.
+_NOISE_SHARE = 0.1
+
+
+def variance(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
+    """Place on orthonormal modes, whose coefficients have the standard deviations `candidates.spread`."""
+    return select(lambda candidates: _OnModes(candidates, count), candidates, constraints, count)
+
+
+def variance_on_covariance(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
+    """Place on a covariance between the candidates, given in place of their modes."""
+    return select(lambda candidates: _OnCovariance(candidates, count), candidates, constraints, count)
+
+
+class _Posterior:
+    """S = prior - G'G is the covariance left, and a sensor on row b removes |S b|^2 / (b'S b + v) of its trace.
+
+    The state is that numerator and b'S b for each row. The prior is scaled to a trace of one.
+    """
+
+    only_falls = False
+
+    def __init__(self, candidates: Candidates, count: int, trace: Array) -> None:
+        modes, backend = candidates.modes, backend_of(candidates.modes)
+        self._xp = xp = backend.xp
+        self._unit = 1 / xp.where(trace > 0, trace, 1.0)
+        self._gains = backend.zeros((*candidates.batch, count * candidates.probes, modes.shape[-2]), _wide(modes))
+        self._added = 0
+        share = _NOISE_SHARE / modes.shape[-1]
+        self._share, self._floor = share, share * 1e3 * epsilon(modes)
+        self._assumed_noise = xp.full_like(trace, share + self._floor)
+
+    def scores(self, state: tuple[Array, Array], candidates: Candidates) -> Array:
+        removed, own = state
+        return removed / (self._xp.abs(own) + cast(self._noise(candidates.noise), own.dtype))
+
+    def add(self, candidates: Candidates, row: Any) -> Array:
+        xp, gains = self._xp, self._gains[..., : self._added, :]
+        shared, own = self._covariance_with(candidates, row, gains)
+        noise = None if candidates.noise is None else _at(candidates.noise, row)
+        gain = shared / xp.sqrt(xp.abs(own) + self._noise(noise)[..., None])
+        removed = xp.sum(squared(gain), axis=-1, keepdims=True)
+        # The numerator of a row b falls by (g b)* (2 g S - |g|^2 g) b.
+        spread = self._times_prior(gain) - (gain @ adjoint(gains)) @ gains
+        self._gains[..., self._added : self._added + 1, :] = gain
+        self._added += 1
+        self._assumed_noise = xp.maximum(self._assumed_noise - self._share * removed[..., 0], self._floor)
+        return xp.concat([gain, 2 * spread - removed * gain], axis=-2)
+
+    def downdate(self, state: tuple[Array, Array], directions: Array, candidates: Candidates) -> tuple[Array, Array]:
+        along = self._project(cast(directions, candidates.modes.dtype), candidates)
+        losses = real(conj(along[..., :1, :]) * along)
+        return state[0] - losses[..., 1, :], state[1] - losses[..., 0, :]
+
+    def _noise(self, stated: Array | None) -> Array:
+        return self._assumed_noise if stated is None else stated * self._unit + self._floor
+
+    def _covariance_with(self, candidates: Candidates, row: Any, gains: Array) -> tuple[Array, Array]:
+        """b'S as (..., 1, K), and b'S b as (..., 1, 1)."""
+        raise NotImplementedError
+
+    def _times_prior(self, gain: Array) -> Array:
+        raise NotImplementedError
+
+    def _project(self, directions: Array, candidates: Candidates) -> Array:
+        raise NotImplementedError
+
+
+class _OnModes(_Posterior):
+    def __init__(self, candidates: Candidates, count: int) -> None:
+        spread, backend = candidates.spread, backend_of(candidates.modes)
+        prior = backend.ones(candidates.modes.shape[:-1]) if spread is None else spread**2
+        super().__init__(candidates, count, backend.xp.sum(prior, axis=-1, keepdims=True))
+        self._prior = (prior * self._unit)[..., None, :]
+
+    def measure(self, candidates: Candidates) -> tuple[Array, ...]:
+        dtype, gains = candidates.modes.dtype, self._gains[..., : self._added, :]
+        shared = [cast(self._prior.mT, real(candidates.modes[..., :0]).dtype), cast(gains, dtype)]
+        runner = Runner.beside(candidates.modes)
+        return runner.run(_block_state, None, points=[candidates.modes], shared=shared, combine=["join", "join"])
+
+    def _covariance_with(self, candidates: Candidates, row: Any, gains: Array) -> tuple[Array, Array]:
+        sampled = double(column(candidates.modes, row))
+        shared = adjoint(sampled) * self._prior - adjoint(gains @ sampled) @ gains
+        return shared, shared @ sampled
+
+    def _times_prior(self, gain: Array) -> Array:
+        return gain * self._prior
+
+    def _project(self, directions: Array, candidates: Candidates) -> Array:
+        return directions @ candidates.modes
+
+
+class _OnCovariance(_Posterior):
+    """The same with the points themselves as modes, so that each b is a unit vector."""
+
+    def __init__(self, candidates: Candidates, count: int) -> None:
+        self._prior = candidates.modes
+        xp = namespace(self._prior)
+        self._variances = double(real(xp.linalg.diagonal(self._prior)))
+        super().__init__(candidates, count, xp.sum(self._variances, axis=-1, keepdims=True))
+
+    def measure(self, candidates: Candidates) -> tuple[Array, Array]:
+        gains = cast(self._gains[..., : self._added, :], self._prior.dtype)
+        unit = cast(self._unit, real(gains).dtype)
+        left = self._prior * unit[..., None]
+        if self._added:
+            left -= adjoint(gains) @ gains
+        return squared_norms(left), real(self._xp.linalg.diagonal(left)) + 0
+
+    def _covariance_with(self, candidates: Candidates, row: Any, gains: Array) -> tuple[Array, Array]:
+        prior = double(column(self._prior.mT, row)).mT * self._unit[..., None]
+        shared = prior - adjoint(column(gains, row)) @ gains
+        return shared, column(shared, row)
+
+    def _times_prior(self, gain: Array) -> Array:
+        return double(cast(gain, self._prior.dtype) @ self._prior) * self._unit[..., None]
+
+    def _project(self, directions: Array, candidates: Candidates) -> Array:
+        return directions
+
+
+def _block_state(modes: Array, prior: Array, gains: Array) -> tuple[Array, Array]:
+    left = prior * modes
+    if gains.shape[-2]:
+        left -= adjoint(gains) @ (gains @ modes)
+    return squared_norms(left), namespace(modes).sum(real(conj(modes) * left), axis=-2)
+
+
+def _at(values: Array, row: Any) -> Array:
+    """The 1-D `values` at one row, or at one for each basis of a batch, as (..., 1)."""
+    return values[row : row + 1] if isinstance(row, int) else namespace(values).take(values, row)[:, None]
+
+
+def _wide(array: Array) -> Any:
+    return double(array[..., :0]).dtype
