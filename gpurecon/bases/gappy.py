@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,16 +11,13 @@ from ..linalg.basics import cast, conj, double, squared
 from ..linalg.masked import masked_grams
 from .gappy_factors import Factoriser, Factors
 from .gappy_holdout import hide_values
+from .gappy_rank import factors_of_best_rank, factors_of_rank
 
-_RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 # Values that the search for the rank, and the final fit, look at; but no fewer points than this.
 _SEARCH_VALUES, _FINAL_VALUES, _FEWEST_POINTS = 2**20, 2**22, 1000
 _MOST_SEARCH_POINTS = 3000
 # The share of the misfit that a sweep must remove for another to follow.
-_SEARCH_GAIN, _FINAL_GAIN = 0.15, 0.02
-# The share of the held-out error that a mode must remove: the cost of filling grows as the rank squared.
-_MODE_GAIN = 0.001
-_PATIENCE = 2
+_FINAL_GAIN = 0.02
 # A point that varies less than this share of the typical one follows the snapshots' means only in part.
 _QUIET = 0.1
 # Entries in one batch of small systems.
@@ -54,18 +50,18 @@ def learn_gaps(sample: Array, *, n_modes: int | None = None, seed: int = 0) -> G
     sample = take(sample, rows)
     seen = ~xp.isnan(sample)
     _, anomalies, spreads = _anomalies(double(sample), seen)
-    # Points that never vary say nothing of the modes, and would make the noise look smaller.
     host_spreads = to_host(spreads)[:, 0]
-    varying = np.flatnonzero(host_spreads) if host_spreads.any() else np.arange(rows.size)
+    varying = _varying(host_spreads)
     scale = float(np.sqrt(np.mean(host_spreads[varying] ** 2))) or 1.0
     values = cast(anomalies / scale, sample.dtype)
 
     hidden = backend.asarray(hide_values(to_host(seen[:n_search, :]), rng))
-    searched = varying[: max(int(np.searchsorted(varying, n_search)), 1)]
-    searched = np.minimum(searched, n_search - 1)
+    searched = _varying(host_spreads[:n_search])
     held_out = take(hidden, searched, axis=1)
     search = Factoriser(take(values, searched), take(seen, searched) & ~held_out)
-    folds = _raise_rank(search, held_out, n_modes, rng)
+    folds = factors_of_rank(search, n_modes, rng) if n_modes else factors_of_best_rank(search, held_out, rng)
+    # The folds must be fitted as well as the final factors, or they overstate the error.
+    folds, _ = search.settle(folds, _FINAL_GAIN)
 
     final = Factoriser(take(values, varying), take(seen, varying)[None, ...])
     factors, _ = final.settle(final.adopt(folds), _FINAL_GAIN)
@@ -81,7 +77,8 @@ def fill_block(block: Array, factors: Array, snapshot_means: Array, ridges: Arra
 
     The other arguments are a GapModel's `arrays`: the temporal factors (K + 1, M), the first of them
     constant; the snapshots' mean anomalies (M,); the ridge penalties (2, K + 1), fixed and for each
-    value; and the typical spread of a point (1,). A point with no value stays NaN.
+    value; and the typical spread of a point (1,). A point whose values are all equal keeps that value,
+    and one with no value stays NaN.
     """
     xp, backend = namespace(block), backend_of(block)
     gaps = xp.isnan(block)
@@ -92,9 +89,7 @@ def fill_block(block: Array, factors: Array, snapshot_means: Array, ridges: Arra
         return filled
     entries = _GPU_ENTRIES if backend.is_gpu else _CPU_ENTRIES
     step = max(entries // max(factors.shape[0] ** 2, block.shape[1]), 1)
-    parts = (
-        take(block, rows[start : min(start + step, rows.shape[0])]) for start in range(0, rows.shape[0], step)
-    )
+    parts = (take(block, rows[start : min(start + step, rows.shape[0])]) for start in range(0, rows.shape[0], step))
     estimates = xp.concat([_regress(part, factors, snapshot_means, ridges, scale) for part in parts])
     filled[gaps & has_gaps[:, None]] = estimates
     return filled
@@ -129,35 +124,9 @@ def _anomalies(block: Array, seen: Array) -> tuple[Array, Array, Array]:
     return anchors + shifts, anomalies, xp.sqrt(xp.sum(squared(anomalies), axis=1, keepdims=True) / counts)
 
 
-def _raise_rank(search: Factoriser, hidden: Array, n_modes: int | None, rng: np.random.Generator) -> Factors:
-    """Factors of rank `n_modes`, or of the rank that best restores the `hidden` values (F, n, M)."""
-    xp = search.xp
-    n_points, n_times = search.values.shape
-    limit = max(min(n_modes or _RANKS[-1], n_points - 1, n_times - 1), 1)
-    weights = cast(hidden, search.mask.dtype)
-    weights /= xp.maximum(xp.sum(weights), 1.0)
-
-    def score(factors: Factors) -> Array:
-        # Squares would let the few points that no rank can restore drown out the rest.
-        error = xp.sum(xp.abs(factors.product() - search.values) * weights) + search.floor**0.5
-        return error * math.exp(_MODE_GAIN * factors.n_modes)
-
-    factors = best = search.start()
-    best_score, failures = math.inf, 0
-    for rank in [*(rank for rank in _RANKS if rank < limit), limit]:
-        factors, exact = search.settle(search.grow(factors, rank, rng), _SEARCH_GAIN)
-        if n_modes:
-            continue
-        failures += 1
-        if (present := float(score(factors))) < best_score:
-            best, best_score, failures = factors, present, 0
-        if exact or failures == _PATIENCE:
-            break
-    if n_modes:
-        return factors
-    # The right rank may lie between two steps.
-    ranks = range(math.ceil(best.n_modes / 2), best.n_modes + 1)
-    return best.leading(ranks[int(xp.argmin(xp.stack([score(best.leading(rank)) for rank in ranks])))])
+def _varying(spreads: HostArray) -> HostArray:
+    """The rows to learn from. Constant ones say nothing of the modes, and would hide how large noise is."""
+    return np.flatnonzero(spreads) if spreads.any() else np.arange(spreads.size)
 
 
 def _fold_errors(block: Array, hidden: Array, search: Factoriser, folds: Factors, scale: float) -> Array:

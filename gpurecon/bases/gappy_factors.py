@@ -9,6 +9,7 @@ stronger than noise dies away, and there is no penalty to tune.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +19,6 @@ from ..linalg.basics import adjoint, cast, conj, double, epsilon, real, squared
 
 # A regression starts from its last solution and the other factor is about to move, so two steps do.
 _GRADIENT_STEPS = 2
-_FIRST_GRADIENT_STEPS = 6
 _POWER_STEPS = 2
 _MOST_SWEEPS = 200
 _TINY = 1e-30
@@ -48,8 +48,7 @@ class Factors:
         """These factors without their weaker modes."""
         xp = namespace(self.points)
         points, times = (
-            xp.concat([side[:, : n_modes + 1, :], side[:, -1:, :]], axis=1)
-            for side in (self.points, self.times)
+            xp.concat([side[:, : n_modes + 1, :], side[:, -1:, :]], axis=1) for side in (self.points, self.times)
         )
         return Factors(points, times, self.penalties[:, :n_modes, :], self.noise)
 
@@ -73,6 +72,7 @@ class Factoriser:
         # value adds to. The longer side has the fewer values for each unknown, so it is the doubtful one.
         share = n_points / (n_points + n_times)
         self.point_load = (share, (1 - share) * n_points / self.count)
+        """The share of a penalty that every point bears, and the share that each of its values adds."""
         self.point_loads = share + self.point_load[1] * self.point_counts
         self.time_loads = 1 - share + share * n_times / self.count * self.time_counts
 
@@ -91,10 +91,10 @@ class Factoriser:
         size = (1, factors.n_modes + 1, self.values.shape[0])
         points = backend.zeros(size, self.values.dtype)
         points = xp.concat([points, xp.ones_like(points[:, :1, :])], axis=1)
-        first = Factors(
-            points, *(part[:1, ...] for part in (factors.times, factors.penalties, factors.noise))
-        )
-        return self._fit_points(first, self._residual(first), _FIRST_GRADIENT_STEPS)
+        first = Factors(points, *(part[:1, ...] for part in (factors.times, factors.penalties, factors.noise)))
+        # Each step gains a fixed factor, and an error above the noise would be taken for another mode.
+        steps = 2 * _GRADIENT_STEPS + min(factors.n_modes, -round(math.log(min(float(first.noise[0, 0, 0]), 1))))
+        return self._fit_points(first, self._residual(first), steps)
 
     def grow(self, factors: Factors, n_modes: int, rng: np.random.Generator) -> Factors:
         """`factors` with further modes, `n_modes` in all: the leading ones of what is left."""
@@ -150,9 +150,7 @@ class Factoriser:
     def _fit_points(self, factors: Factors, residual: Array, steps: int) -> Factors:
         xp, points = self.xp, factors.points
         ridge = xp.concat([xp.zeros_like(factors.noise), factors.penalties], axis=1) * self.point_loads
-        fitted = _descend(
-            points[:, :-1, :], factors.times[:, :-1, :], residual, self.mask, ridge, steps, True
-        )
+        fitted = _descend(points[:, :-1, :], factors.times[:, :-1, :], residual, self.mask, ridge, steps, True)
         return replace(factors, points=xp.concat([fitted, points[:, -1:, :]], axis=1))
 
     def _fit_times(self, factors: Factors) -> Factors:
@@ -161,9 +159,7 @@ class Factoriser:
         of_means = xp.broadcast_to(factors.noise / variance, self.time_loads.shape)
         ridge = xp.concat([factors.penalties * self.time_loads, of_means], axis=1)
         residual = self._residual(factors)
-        fitted = _descend(
-            times[:, 1:, :], factors.points[:, 1:, :], residual, self.mask, ridge, _GRADIENT_STEPS, False
-        )
+        fitted = _descend(times[:, 1:, :], factors.points[:, 1:, :], residual, self.mask, ridge, _GRADIENT_STEPS, False)
         return replace(factors, times=xp.concat([times[:, :1, :], fitted], axis=1))
 
 

@@ -14,6 +14,7 @@ _FEWEST_HIDDEN = 1000
 # The error differs from cloud to cloud, so a short record is used several times over.
 _SNAPSHOTS_WANTED = 128
 _MOST_FOLDS = 8
+_SHORT_RECORD = 4
 
 
 def hide_values(seen: HostArray, rng: np.random.Generator) -> HostArray:
@@ -49,7 +50,10 @@ def _borrow_gaps(seen: HostArray, wanted: float, rng: np.random.Generator) -> tu
     # Clear snapshots come first, more often than not: with borrowed gaps they look like the cloudy ones.
     targets = np.argsort(rng.exponential(size=n_times) / (counts + 0.5) ** 2)[: (n_times + 1) // 2]
     donors = rng.choice(n_times, targets.size, p=gaps / gaps.sum())
-    clouds = seen[:, targets] & ~seen[:, donors]
+    # A point that borrows its own gap has one value fewer than at the real gap. In a very short record
+    # that outweighs where the gaps lie, so there each point borrows from another.
+    borrowed = rng.permuted(seen[:, donors], axis=0) if n_times <= _SHORT_RECORD else seen[:, donors]
+    clouds = seen[:, targets] & ~borrowed
     clouds[:, np.count_nonzero(clouds, axis=0) == counts[targets]] = False
     enough = np.searchsorted(np.cumsum(np.count_nonzero(clouds, axis=0)), wanted) + 1
     return targets[:enough], clouds[:, :enough]
