@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import xarray
 
 _TIME_NAMES = re.compile(
-    r"t|times?|time_?(steps?|counter|index|\d+)|(valid|ocean)_time|dates?|datetime|snapshots?|frames?"
+    r"t|times?|time_?(steps?|stamp|counter|index|\d+)|(valid|ocean)_time|dates?|datetime|snapshots?|frames?"
     r"|steps?|days?|months?|years?"
 )
 _GEOGRAPHIC = {
@@ -38,7 +38,7 @@ def time_dim(array: xarray.DataArray | xarray.Dataset) -> str | None:
         [dim for dim in own if _holds_dates(array[dim].variable)],
         [dim for dim in own if _declares_time(array[dim].variable)],
         [dim for dim in array.dims if str(dim).lower() == "time"],
-        [dim for dim in array.dims if _TIME_NAMES.fullmatch(str(dim).lower())],
+        [dim for dim in array.dims if is_time_name(dim)],
         [label.dims[0] for label in marked],
     )
     for longer_than in (1, -1):
@@ -102,18 +102,33 @@ def latitude_longitude(array: xarray.DataArray | xarray.Dataset) -> tuple[str, s
     return found[0], found[1]
 
 
-def geographic_claim(name: Hashable, label: xarray.Variable, kind: str) -> int:
+def geographic_claim(name: Hashable, label: Any, kind: str) -> int:
     """How surely `label` is the "latitude" or "longitude": 2 by CF attributes, 1 by name, else 0."""
-    cf_units, usual_names = _GEOGRAPHIC[kind]
     units = str(label.attrs.get("units", "")).strip().lower().replace(" ", "_")
     standard_name = str(label.attrs.get("standard_name", ""))
     if label.dtype.kind not in "iuf" or standard_name.startswith(("grid_", "projection_")):
         return 0
     if units.startswith("rad") or units in ("m", "km"):
         return 0
-    if standard_name == kind or re.fullmatch(cf_units, units):
+    if standard_name == kind or re.fullmatch(_GEOGRAPHIC[kind][0], units):
         return 2
-    return int(bool(re.fullmatch(usual_names, str(name).lower())))
+    return int(geographic_kind(name) == kind)
+
+
+def geographic_kind(name: Hashable) -> str | None:
+    """Whether a name is a usual one for "latitude" or for "longitude"."""
+    return next((k for k, (_, names) in _GEOGRAPHIC.items() if re.fullmatch(names, str(name).lower())), None)
+
+
+def is_time_name(name: Hashable) -> bool:
+    return bool(_TIME_NAMES.fullmatch(str(name).lower()))
+
+
+def is_time(name: Hashable, label: xarray.Variable, *, or_duration: bool = False) -> bool:
+    """Whether a variable holds times, by its values, its attributes or its name."""
+    if or_duration and label.attrs.get("units") in ("days", "hours", "minutes", "seconds", "s"):
+        return True
+    return _holds_dates(label) or _declares_time(label) or str(name).lower() == "time"
 
 
 def _holds_dates(label: Any) -> bool:

@@ -1,0 +1,241 @@
+"""Tables of sensor readings: a column for each sensor, or a row for each reading."""
+
+import difflib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..backend import HostArray
+from . import roles
+from .atomic import PathLike
+from .cells import is_date, is_missing, is_number, parse_dates, parse_numbers
+from .sheets import NAME_COLUMNS, Names, Sheet, as_text, bare_key, key, read_sheet
+
+_VALUE_COLUMNS = ("value", "reading", "measurement", "values", "readings")
+_VARIABLE_COLUMNS = ("variable", "var", "parameter", "quantity", "component")
+_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second")
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What a table says the sensors read.
+
+    Attributes
+    ----------
+    values
+        (P, T) float64 for each variable, NaN where there is no reading. The key is "value" if no
+        variable was named.
+    times
+        (T,) rising dates or numbers, or text labels in the table's order; None without such a column.
+    absent
+        The sensors that have no reading at all.
+    ignored
+        The columns, or the sensors of a long table, that were not used.
+    """
+
+    values: dict[str, HostArray]
+    times: HostArray | None
+    absent: tuple[str, ...]
+    ignored: tuple[str, ...]
+
+
+def readings_template(sensor_names: Sequence[str], variables: Sequence[str] = ()) -> pd.DataFrame:
+    """The empty table that a user fills in.
+
+    Examples
+    --------
+    >>> list(readings_template(["S01", "S02"], ["u", "v"]))
+    ['time', 'S01_u', 'S01_v', 'S02_u', 'S02_v']
+    """
+    suffixes = [f"_{variable}" for variable in variables] if len(variables) > 1 else [""]
+    return pd.DataFrame(columns=["time", *(name + suffix for name in sensor_names for suffix in suffixes)])
+
+
+def read_readings(
+    path: PathLike,
+    sensor_names: Sequence[str],
+    *,
+    variables: Sequence[str] = (),
+    dayfirst: bool | None = None,
+    decimal: str | None = None,
+    calendar: str | None = None,
+) -> Readings:
+    """Read a CSV or .xlsx table of readings.
+
+    Parameters
+    ----------
+    path
+        A table with a column for each sensor (`S01`, or `S01_u` with several variables), or with a
+        sensor column and a row for each reading.
+    sensor_names, variables
+        The model's sensors and variables, in the order wanted.
+    dayfirst, decimal
+        Whether 01/02/2024 is in February, and the decimal mark. Needed only if the table leaves it open.
+    calendar
+        The CF calendar of the dates. By default the standard one, or 360_day if there is a 30 February.
+    """
+    variables = list(variables) or ["value"]
+    sensors = Names({name: index for index, name in enumerate(sensor_names)})
+    quantities = Names({name: index for index, name in enumerate(variables)})
+    series = {
+        f"{name}_{variable}": (layer, row)
+        for row, name in enumerate(sensor_names)
+        for layer, variable in enumerate(variables)
+    }
+    if len(variables) == 1:
+        series |= {name: (0, row) for row, name in enumerate(sensor_names)}
+    columns = Names(series)
+
+    def known(name: str) -> bool:
+        usual = bare_key(name) in (*NAME_COLUMNS, *_VALUE_COLUMNS, *_VARIABLE_COLUMNS) or _is_time(name)
+        return usual or any(names.get(name) is not None for names in (columns, sensors, quantities))
+
+    example = ", ".join(list(readings_template(sensor_names[:2], variables))[:3])
+    sheet = read_sheet(path, known, f"the sensors' names ({example}, ...) or with time, sensor and value")
+    if wide := sheet.columns(columns.get):
+        labels, used = list(wide), list(wide)
+    else:
+        sensor, variable, quantity = _long_columns(sheet, sensors, quantities, len(variables), example)
+        labels, used = list(quantity), [sensor, *quantity, *([] if variable is None else [variable])]
+    clock = _time_columns(sheet, used)
+    sheet = sheet.without_notes(labels)
+    numbers, steps, times = _parse(sheet, labels, clock, dayfirst, decimal, calendar)
+    spare = [i for i in sheet.cells if i not in (*used, *clock) and (sheet.header[i] or any(sheet.cells[i]))]
+    ignored = [sheet.header[index] or f"column {index + 1}" for index in spare]
+    if wide:
+        unseen = [name for name, slot in series.items() if slot not in wide.values()]
+        for name in ignored:
+            _refuse_mistyped(sheet, sheet.header_line, name, [*series, *sensor_names], unseen)
+        layers, rows = np.array(list(wide.values())).T[:, None, :]
+        steps = np.arange(len(numbers)) if times is None else steps
+    else:
+        rows = _look_up(sheet.cells[sensor], sensors)
+        unseen = [sensor_names[row] for row in sorted(set(range(len(sensor_names))) - set(rows[:, 0]))]
+        for line, name in sheet.cells[sensor][rows[:, 0] < 0].map(as_text).drop_duplicates().items():
+            _refuse_mistyped(sheet, line, name, sensor_names, unseen)
+            ignored.append(name)
+        layers = np.array([list(quantity.values())])
+        if variable is not None:
+            layers = _look_up(sheet.cells[variable], quantities)
+            if (unknown := layers[:, 0] < 0).any():
+                line = sheet.cells.index[unknown.argmax()]
+                name = sheet.cells[variable][line]
+                raise sheet.fault(line, f"the variable {name!r} is not one of {', '.join(variables)}.")
+    layers, rows, steps = np.broadcast_arrays(layers, rows, steps[:, None])
+    values = np.full((len(variables), len(sensor_names), steps.max() + 1), np.nan)
+    keep = rows >= 0
+    slots = np.ravel_multi_index((layers[keep], rows[keep], steps[keep]), values.shape)
+    if (again := pd.Index(slots).duplicated()).any():
+        lines = sheet.cells.index[np.nonzero(keep)[0][slots == slots[again.argmax()]]]
+        when = " ".join(as_text(sheet.cells[index][lines[1]]) for index in clock) or "the same time"
+        name = sensor_names[rows[keep][again.argmax()]]
+        raise sheet.fault(lines[1], f"{name} at {when} is on line {lines[0]} too; keep one of the two.")
+    values.flat[slots] = numbers[keep]
+    silent = [np.isnan(series).all() for series in values.swapaxes(0, 1)]
+    if all(silent):
+        raise ValueError(f"{path} holds no reading of any sensor ({', '.join(sensor_names[:2])}, ...).")
+    absent = tuple(name for name, empty in zip(sensor_names, silent, strict=True) if empty)
+    return Readings(dict(zip(variables, values, strict=True)), times, absent, tuple(ignored))
+
+
+def _is_time(name: str) -> bool:
+    word = re.sub(r"(utc|gmt)$", "", bare_key(name))
+    return roles.is_time_name(word) or word in _DATE_PARTS
+
+
+def _look_up(cells: "pd.Series[Any]", names: Names[int]) -> HostArray:
+    """A column (rows, 1) of the index of each cell's name, or -1."""
+    found = {cell: names.get(as_text(cell)) for cell in set(cells)}
+    return np.array([[-1 if found[cell] is None else found[cell]] for cell in cells])
+
+
+def _long_columns(
+    sheet: Sheet, sensors: Names[int], quantities: Names[int], n_variables: int, example: str
+) -> tuple[int, int | None, dict[int, int]]:
+    """The columns of the sensor's name and of the variable's name, and each value column's variable."""
+    hits = {index: (_look_up(cells, sensors) >= 0).sum() for index, cells in sheet.cells.items()}
+    named = [index for index in hits if bare_key(sheet.header[index]) in NAME_COLUMNS]
+    sensor = max(
+        named or [i for i in hits if hits[i] and not _is_time(sheet.header[i])], key=hits.__getitem__, default=None
+    )
+    if sensor is None:
+        raise sheet.fault(sheet.header_line, f"no column is named after a sensor ({example}, ...) or 'sensor'.")
+    value, variable = sheet.first_of(_VALUE_COLUMNS), sheet.first_of(_VARIABLE_COLUMNS)
+    if value is not None and (variable is not None or n_variables == 1):
+        # A model whose one variable has no name takes whatever the table calls it.
+        return sensor, variable if quantities.get("value") is None else None, {value: 0}
+    if columns := sheet.columns(quantities.get):
+        return sensor, None, columns
+    rest = [i for i, name in enumerate(sheet.header) if name and i != sensor and not _is_time(name)]
+    if n_variables == 1 and len(rest) == 1:
+        return sensor, None, {rest[0]: 0}
+    wanted = "'value'" if n_variables == 1 else f"{', '.join(quantities.exact)}, or 'variable' and 'value'"
+    raise sheet.fault(sheet.header_line, f"which columns hold the readings? Name them {wanted}.")
+
+
+def _time_columns(sheet: Sheet, used: list[int]) -> list[int]:
+    """The column of times, or a date and a time of day, or year, month, day and so on."""
+    free = [index for index in sheet.cells if index not in used and any(c != "" for c in sheet.cells[index])]
+    named = {bare_key(sheet.header[index]): index for index in free if _is_time(sheet.header[index])}
+    dated = [index for index in free if sheet.cells[index].head(20).map(is_date).any()]
+    if dated:
+        date = next((index for index in dated if index in named.values()), dated[0])
+        hours = [i for i in free if re.match(r"\d\d?:\d\d", as_text(sheet.cells[i].iloc[len(sheet.cells) // 2]))]
+        return [date, *hours[:1]]
+    if all(part in named for part in _DATE_PARTS[:2]):
+        return [named[part] for part in takewhile(named.__contains__, _DATE_PARTS)]
+    if named:
+        return [named.get("time", next(iter(named.values())))]
+    # An unknown first column labels the rows, unless it may be the readings of a sensor.
+    if free[:1] == [0] and not sheet.cells[0].map(is_number).all():
+        return [0]
+    return [0] if free[:1] == [0] and not sheet.header[0] else []
+
+
+def _parse(
+    sheet: Sheet, labels: list[int], clock: list[int], dayfirst: bool | None, decimal: str | None, calendar: str | None
+) -> tuple[HostArray, HostArray, HostArray | None]:
+    """The readings (rows, columns), each row's snapshot, and the snapshots' times."""
+    if not clock:
+        return parse_numbers(sheet, sheet.cells[labels], decimal), np.zeros(len(sheet.cells), int), None
+    cells = sheet.cells[clock[0]]
+    if (empty := sheet.cells[clock].map(is_missing).any(axis=1)).any():
+        raise sheet.fault(empty.idxmax(), "the time is empty.")
+    if len(clock) > 1:
+        parts = [[as_text(cell) for cell in row] for row in sheet.cells[clock].values]
+        if cells.map(is_date).any():
+            texts = [f"{date.removesuffix(' 00:00:00')} {hour}" for date, hour in parts]
+        else:
+            texts = ["{}-{}-{} {}:{}:{}".format(*row, *("1", "00", "00", "00")[len(row) - 2 :]) for row in parts]
+        cells = pd.Series(texts, cells.index)
+    if cells.map(is_number).mean() > 0.5:
+        both = parse_numbers(sheet, sheet.cells[[*clock, *labels]], decimal)
+        numbers, times = both[:, 1:], both[:, 0]
+        times = times.astype(np.int64) if ((times % 1 == 0) & (abs(times) < 2**53)).all() else times
+    else:
+        numbers = parse_numbers(sheet, sheet.cells[labels], decimal)
+        if not cells.map(is_date).any():
+            steps, names = pd.factorize(cells.map(as_text))
+            return numbers, steps, np.array(list(names))
+        times = parse_dates(sheet, cells, dayfirst, calendar)
+    times, steps = np.unique(times, return_inverse=True)
+    return numbers, steps, times
+
+
+def _refuse_mistyped(sheet: Sheet, line: Any, name: str, names: Sequence[str], unseen: Sequence[str]) -> None:
+    """Refuse an unknown name that is formed like a sensor's, or is close to one that the table lacks."""
+
+    def spelling(text: str) -> str:
+        return re.sub(r"[\W_]", "", text.casefold())
+
+    close = difflib.get_close_matches(spelling(name), [spelling(other) for other in unseen], 1, 0.6)
+    formed_alike = re.sub(r"\d+", "0", bare_key(name)) in {re.sub(r"\d+", "0", key(other)) for other in names}
+    if close or formed_alike or not name or (unseen and "\ufffd" in name):
+        hint = next((f"is it {other}? " for other in unseen if [spelling(other)] == close), "")
+        hint = "save the file as CSV UTF-8. " if "\ufffd" in name else hint
+        raise sheet.fault(line, f"{name!r} is not one of the model's sensors; {hint}Correct or remove it.")

@@ -1,0 +1,63 @@
+"""The times of many files as one axis."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import xarray
+
+from ..backend import HostArray
+from .sources import Source
+
+
+def join_times(stored: Sequence[xarray.Variable], sources: Sequence[Source]) -> tuple[xarray.Variable, HostArray]:
+    """All times, decoded and sorted, and where each stood when the files were laid end to end."""
+    for times, source in zip(stored, sources, strict=True):
+        if times.isnull().any():
+            raise ValueError(f"{source} has a snapshot whose time is missing.")
+    decoded = [decode_times(times) for times in stored]
+    if {times.dtype.kind for times in decoded} == {"M", "O"}:
+        decoded = [decode_times(times, use_cftime=True) for times in stored]
+    for times, source in zip(decoded, sources, strict=True):
+        if _reckoning(times) != _reckoning(decoded[0]):
+            raise ValueError(
+                f"{source} counts time in {_reckoning(times)}, but {sources[0]} in {_reckoning(decoded[0])}."
+            )
+    values = np.concatenate([times.values for times in decoded])
+    order = np.argsort(values, kind="stable")
+    values = values[order]
+    if (repeats := np.flatnonzero(values[1:] == values[:-1])).size:
+        owners = np.repeat(np.arange(len(stored)), [times.size for times in stored])[order]
+        first, second = (sources[owner] for owner in owners[repeats[0] : repeats[0] + 2])
+        where = f"in {first}" if first is second else f"in {first} and in {second}"
+        raise ValueError(f"The time {time_text(values[repeats[0]])} occurs twice, {where}; leave one out.")
+    # The first file's units may be unable to express the others' times, so only the calendar is kept.
+    encoding = {key: value for key, value in decoded[0].encoding.items() if key == "calendar"}
+    return xarray.Variable(stored[0].dims, values, decoded[0].attrs, encoding), order
+
+
+def decode_times(times: xarray.Variable, use_cftime: bool | None = None) -> xarray.Variable:
+    """Dates in the file's calendar, or the stored numbers if their units give none ("months since")."""
+    if times.dtype.kind not in "iuf":
+        return times
+    with warnings.catch_warnings():
+        # They only say that a date is outside NumPy's range, or that its origin is spelled loosely.
+        warnings.simplefilter("ignore")
+        try:
+            return xarray.coders.CFDatetimeCoder(use_cftime=use_cftime).decode(times).load()
+        except (ValueError, OverflowError):
+            return times
+
+
+def time_text(time: object) -> str:
+    if isinstance(time, np.datetime64):
+        time = str(time.astype("datetime64[s]")).replace("T", " ")
+    return str(time).removesuffix(" 00:00:00")
+
+
+def _reckoning(times: xarray.Variable) -> str:
+    if times.dtype.kind == "M":
+        return "the standard calendar"
+    if calendar := getattr(times.values[0], "calendar", None):
+        return f"the {calendar} calendar"
+    return repr(times.attrs["units"]) if "units" in times.attrs else "plain numbers"
