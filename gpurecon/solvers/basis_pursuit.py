@@ -1,0 +1,30 @@
+"""Basis pursuit, exact or denoising."""
+
+from __future__ import annotations
+
+from ..backend import Array, namespace
+from .least_l1 import least_l1
+from .sparse import or_one, scaled, warn_unless
+
+_MOST_EXACT = 1e-6  # a sensor without noise counts as having this share of the largest
+
+
+def basis_pursuit(design: Array, readings: Array, *, noise: Array | None = None) -> Array:
+    """The (K, T) coefficients of least l1 norm that explain the (P, T) `readings` by the (P, K) `design`.
+
+    With `noise`, the (P,) standard errors, the squares of residual / noise may add up to the snapshot's
+    number of readings, which is their expected sum. Without it the residual is zero. Where the residual
+    cannot be that small, the result has the least l1 norm among the least-squares solutions.
+    """
+    xp, level = namespace(design), 0.0
+    if noise is not None:
+        level = xp.max(noise)
+        weights = 1 / xp.maximum(noise / or_one(level), _MOST_EXACT)[:, None]
+        design, readings = design * weights, readings * weights
+    problem = scaled(design, readings)
+    counts = xp.sum(problem.seen, axis=1, keepdims=True)
+    # No scaled reading exceeds 1, so a larger level allows nothing more.
+    radius = xp.sqrt(counts) * (xp.minimum(problem.reading_unit, level) / problem.reading_unit)
+    coefficients, converged = least_l1(problem, problem.readings, problem.seen, xp.zeros_like(radius), radius)
+    warn_unless(converged, "basis_pursuit")
+    return problem.unscale(coefficients)
