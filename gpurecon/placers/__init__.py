@@ -8,6 +8,8 @@ from typing import Literal
 
 from ..backend import HostArray
 from .deim import deim
+from .kmeans import kmeans
+from .mcn import mcn
 from .problem import Candidates, Constraints
 from .qr import qr
 from .random import random
@@ -30,5 +32,7 @@ PLACERS = {
     "variance": Placer(variance, "all"),
     "deim": Placer(deim, "sensors"),
     "qr": Placer(qr, "estimate"),
+    "mcn": Placer(mcn, "estimate", has_gain=False),
     "random": Placer(random, "none", has_gain=False),
+    "kmeans": Placer(kmeans, "estimate", has_gain=False, is_nested=False),
 }

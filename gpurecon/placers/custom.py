@@ -4,33 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, namespace, take, to_host
-from .picker import in_order, stacked
+from ..backend import Array, HostArray, namespace, to_host
+from .picker import Picker, each_basis, in_order
 from .problem import Candidates, Constraints
 
 
 def custom(
     choose: Callable[[Array, int], Any], candidates: Candidates, constraints: Constraints, count: int
 ) -> HostArray:
-    """`choose(modes, n_sensors)` sees the (places, K) modes of the open places, and returns rows of those."""
+    """`choose(modes, n_sensors)` sees the (places, K) modes of the open places, and returns rows of those.
+
+    Where spacing rules out some of its picks, it is asked again for the rest, among the places still open.
+    """
     if candidates.batch:
-        items = map(candidates.item, range(candidates.batch[0]))
-        return stacked([custom(choose, item, constraints, count) for item in items])
-    is_open = np.ones(candidates.n_sites, bool) if constraints.allowed is None else constraints.allowed.copy()
-    is_open[constraints.existing] = False
-    sites, wanted = np.flatnonzero(is_open), count - len(constraints.existing)
-    if not (wanted := min(wanted, len(sites))):
-        return constraints.existing
-    modes = candidates.modes if is_open.all() else take(candidates.modes, candidates.rows(sites), axis=1)
-    if candidates.probes > 1:
-        modes = namespace(modes).reshape(modes, (-1, len(sites)))
-    picks = to_host(choose(modes.mT, wanted))
+        return each_basis(partial(custom, choose), candidates, constraints, count)
+    constraints = replace(constraints, cost=None)
+    while True:
+        sites = Picker(Candidates(np.empty((0, candidates.n_sites))), constraints).open_sites()
+        if (wanted := min(count - len(constraints.existing), len(sites))) <= 0:
+            return constraints.existing
+        picks = _asked(choose, candidates if len(sites) == candidates.n_sites else candidates.subset(sites), wanted)
+        constraints = replace(constraints, existing=in_order(sites[picks], constraints, count))
+
+
+def _asked(choose: Callable[[Array, int], Any], candidates: Candidates, wanted: int) -> HostArray:
+    modes, n_sites = candidates.modes, candidates.n_sites
+    picks = to_host(choose(namespace(modes).reshape(modes, (-1, n_sites)).mT, wanted))
     if picks.dtype.kind not in "iu" or picks.shape != (wanted,) or len(np.unique(picks)) < wanted:
         raise ValueError(f"the placer must return {wanted} distinct integers; it returned {picks!r}")
-    if picks.min() < 0 or picks.max() >= len(sites):
-        raise ValueError(f"the placer must return rows from 0 to {len(sites) - 1}; it returned {picks!r}")
-    return in_order(sites[picks], replace(constraints, cost=None), count)
+    if picks.min() < 0 or picks.max() >= n_sites:
+        raise ValueError(f"the placer must return rows from 0 to {n_sites - 1}; it returned {picks!r}")
+    return picks

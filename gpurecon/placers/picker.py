@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,10 @@ class Picker:
             distance = sum((self._positions[axis, :] - here[axis, ...]) ** 2 for axis in range(here.shape[0]))
             self._closed = xp.where(distance < self._reach, -math.inf, self._closed)
 
+    def open_sites(self) -> HostArray:
+        """The places where the next sensor may go, for a single basis."""
+        return np.flatnonzero(to_host(self._closed) == 0)
+
     def sensors(self) -> HostArray:
         """The places taken so far, (..., P)."""
         if self._batch and self.chosen:
@@ -78,10 +83,22 @@ def stacked(placements: list[HostArray]) -> HostArray:
     return np.stack([sensors[:length] for sensors in placements])
 
 
+def each_basis(
+    place: Callable[[Candidates, Constraints, int], HostArray],
+    candidates: Candidates,
+    constraints: Constraints,
+    count: int,
+) -> HostArray:
+    """`place` on a batch, one basis after another."""
+    return stacked([place(candidates.item(item), constraints, count) for item in range(candidates.batch[0])])
+
+
 def in_order(order: HostArray, constraints: Constraints, count: int) -> HostArray:
     """The sensors that exist, then the first places of the permutation `order` that the constraints admit."""
     if constraints.allowed is not None:
         order = order[constraints.allowed[order]]
+    if not len(order) or count <= len(constraints.existing):
+        return constraints.existing
     length = count
     while True:
         # Only the head of the order matters, unless spacing rules most of it out.
