@@ -15,14 +15,13 @@ from typing import NamedTuple
 
 from ..backend import Array, backend_of, namespace
 from .cones import dot, head, inverse_reach, join, scaling, tail
-from .sparse import iterate, or_one
+from .sparse import iterate
 
 _ITERATIONS = 90
 _AIM = 1e-10  # for the duality gap and the equation's error, both relative
 _ENOUGH = 1e-6  # where rounding stops the method short of that
 _PATIENCE = 4
 _RIDGE = 1e-15
-_NEGLIGIBLE = 1e-8
 
 
 class _Point(NamedTuple):
@@ -63,17 +62,9 @@ def minimise(rows: Array, target: Array, softness: Array, slack: Array, parts: i
             point = _judge(_step(point, has_ball), has_ball)
         return point, point.patience[:, 0, 0] <= 0
 
-    found, converged, _ = iterate(advance, point, _ITERATIONS // between_reads, _results)
-    return found, converged
-
-
-def _results(point: _Point) -> tuple[Array, Array]:
-    xp = namespace(point.best)
-    # The method only nears the zeros of the solution; a dual well inside its cone proves them.
-    sizes = xp.sqrt(dot(point.best, point.best))
-    shares = sizes / or_one(xp.max(sizes, axis=2, keepdims=True))
-    zero = (shares < _NEGLIGIBLE) & (shares < 1 - dot(tail(point.dual), tail(point.dual)))
-    return xp.where(zero, 0.0, point.best), point.best_error[:, 0, 0] <= _ENOUGH
+    rounds = _ITERATIONS // between_reads
+    found, error, _ = iterate(advance, point, rounds, lambda point: (point.best, point.best_error))
+    return found, error[:, 0, 0] <= _ENOUGH
 
 
 def _total(values: Array) -> Array:
@@ -99,16 +90,18 @@ def _sides(point: _Point, has_ball: bool) -> tuple[list[Array], list[Array]]:
 
 def _judge(point: _Point, has_ball: bool) -> _Point:
     """Keep the best coefficients so far, and run out of patience at the aim or where rounding takes over."""
-    xp = namespace(point.rows)
+    xp, shortfall = namespace(point.rows), _shortfall(point)
     objective = _total(head(point.primal)) + _total(point.softness * point.multiplier**2) / 2
     gap = xp.abs(_gap(*_sides(point, has_ball))) / objective
-    error = xp.maximum(gap, xp.sqrt(_total(_shortfall(point) ** 2)))
+    error = xp.maximum(gap, xp.sqrt(_total(shortfall**2)))
     better = (error < point.best_error) & (point.patience > 0)
     best_error = xp.where(better, error, point.best_error)
     progress = (error < point.best_error / 2) | (best_error > _ENOUGH)
     patience = xp.where(progress & (point.patience > 0), float(_PATIENCE), point.patience - 1)
+    # In the readings the shortfall is up to the condition number larger, so it is projected away.
+    feasible = tail(point.primal) + xp.reshape(shortfall.mT @ point.rows, point.best.shape)
     return point._replace(
-        best=xp.where(better, tail(point.primal), point.best),
+        best=xp.where(better, feasible, point.best),
         best_error=best_error,
         patience=xp.where((best_error <= _AIM) | (gap < 1e-4 * _AIM), 0.0, patience),
     )

@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ..backend import Array, backend_of, namespace, take, to_host
-from ..linalg.basics import adjoint, cast, conj, is_complex
+from ..linalg.basics import adjoint, cast, conj, is_complex, squared
 from .interior import minimise
 from .sparse import ROUNDING, Problem, energy, in_chunks, or_one, times
+
+_DUST = 1e-8
 
 
 def least_l1(problem: Problem, readings: Array, seen: Array, penalty: Array, radius: Array) -> tuple[Array, Array]:
@@ -40,7 +42,15 @@ def least_l1(problem: Problem, readings: Array, seen: Array, penalty: Array, rad
 
     size = max(design.shape) if problem.complete else design.shape[0] * design.shape[1]
     coefficients, converged = in_chunks(solve, size, readings, seen, penalty, radius)
-    return coefficients, converged
+    return _without_dust(coefficients, design, readings, seen), converged
+
+
+def _without_dust(coefficients: Array, design: Array, readings: Array, seen: Array) -> Array:
+    """An interior point only nears the zeros: clear what matters neither to |a|_1 nor to the residual."""
+    xp, sizes = namespace(design), squared(coefficients)
+    small = sizes < _DUST**2 * xp.max(sizes, axis=1, keepdims=True)
+    idle = sizes * (seen @ squared(design)) <= _DUST**2 * energy(readings)
+    return xp.where(small & idle, xp.zeros_like(coefficients), coefficients)
 
 
 def _patterns(seen: Array) -> tuple[Array, Array]:

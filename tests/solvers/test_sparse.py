@@ -83,8 +83,7 @@ def test_exact_recovery_with_sensors_down(put, rng, solver, kind, shape):
     design, signals = normal(rng, shape, kind), sparse_signals(rng, shape[1], [5, 5, 4, 2, 1, 0], kind)
     found = run(put, solver, design, with_outages(rng, design @ signals))
     assert_allclose(found, signals, atol=1e-7)
-    if shape[0] <= shape[1]:
-        assert_array_equal(found[:, 2:] != 0, signals[:, 2:] != 0)
+    assert_array_equal(found != 0, signals != 0)
 
 
 @each_shape
@@ -227,6 +226,12 @@ def test_denoising_is_optimal_at_the_expected_residual(put, rng, kind, shape):
         assert np.mean(np.abs(residual) ** 2) == pytest.approx(1, rel=1e-4)
         pull = rows.conj().T @ residual
         assert_subgradient(pull / np.abs(pull).max(), coefficients, 1e-3)
+
+
+@pytest.mark.parametrize("factors", [np.logspace(-5, 5, 24), np.logspace(-4, 4, 20)[:, None]], ids=["columns", "rows"])
+def test_basis_pursuit_meets_the_readings_of_a_graded_design(rng, factors):
+    design, readings = normal(rng, (20, 24)) * factors, normal(rng, (20, 6))
+    assert_allclose(design @ basis_pursuit(design, readings), readings, atol=1e-5)
 
 
 def test_denoising_at_its_limits(rng):
