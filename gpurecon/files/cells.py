@@ -12,11 +12,11 @@ from .sheets import Sheet, as_text
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014"}
 _NUMBER = {
-    mark: re.compile(
-        rf"[+-]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{group} \u00a0\u202f'\u2019]\d{{3}})+|\d*)([{mark}]\d*)?([eE][+-]?\d+)?"
-    )
+    mark: re.compile(rf"[+-]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d*)([{mark}]\d*)?([eE][+-]?\d+)?")
     for mark, group in (".,", ",.")
 }
+_PLAIN = {0x2212: "-", 0xA0: " ", 0x202F: " ", 0x2019: "'"} | {0xFEE0 + code: chr(code) for code in range(33, 127)}
+_FOR_FLOAT = {mark: str.maketrans(mark, ".", f"{group} '") for mark, group in (".,", ",.")}
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4}|\d\d)(?!\d),?(.*)")
 _YEAR_FIRST = re.compile(r"(\d{4})[./-](\d\d?)[./-](\d\d?)(?!\d),?(.*)")
 _MONTH_NAME = re.compile(
@@ -28,10 +28,15 @@ def is_missing(cell: Any) -> bool:
     return isinstance(cell, str) and cell.lower() in _MISSING
 
 
+def _ascii(cell: str) -> str:
+    """Plain digits, spaces and minus signs for typographic ones. A superscript stays: 10² is not 102."""
+    return cell if cell.isascii() else cell.translate(_PLAIN)
+
+
 def is_number(cell: Any) -> bool:
     if not isinstance(cell, str):
         return isinstance(cell, int | float | np.number) and not isinstance(cell, bool)
-    return any(form.fullmatch(cell.replace("\u2212", "-")) for form in _NUMBER.values())
+    return any(form.fullmatch(_ascii(cell)) for form in _NUMBER.values())
 
 
 def parse_numbers(sheet: Sheet, cells: pd.DataFrame, decimal: str | None) -> HostArray:
@@ -51,8 +56,8 @@ def parse_numbers(sheet: Sheet, cells: pd.DataFrame, decimal: str | None) -> Hos
             values["."][code] = values[","][code] = cell if is_number(cell) else np.nan
             continue
         for mark, form in _NUMBER.items():
-            if form.fullmatch(text := cell.replace("\u2212", "-")):
-                values[mark][code] = float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", "."))
+            if form.fullmatch(text := _ascii(cell)):
+                values[mark][code] = float(text.translate(_FOR_FLOAT[mark]))
     filled = np.array([not is_missing(cell) for cell in spellings], dtype=bool)
     fails = {mark: filled & ~np.isfinite(values[mark]) for mark in _NUMBER}
     if (text_cells := fails["."] & fails[","]).any():
@@ -108,6 +113,12 @@ def parse_dates(sheet: Sheet, cells: "pd.Series[Any]", dayfirst: bool | None, ca
 
 def _is_day_first(sheet: Sheet, texts: "pd.Series[str]") -> bool:
     pairs = {line: (int(m[1]), int(m[2])) for line, text in texts.items() if (m := _DAY_AND_MONTH.match(text))}
+    for line in pairs:
+        if re.match(r"\d\d-\d\d-\d\d(?!\d)", texts[line]):
+            raise sheet.fault(
+                line,
+                f"{texts[line]!r} could start with its year; write that in full, or give --dayfirst or --monthfirst.",
+            )
     for first, second in pairs.values():
         if max(first, second) > 12:
             return first > 12

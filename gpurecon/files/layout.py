@@ -76,8 +76,8 @@ class Contents:
             shape = shapes[name]
             table = name.lower() in _POSITION_TABLES and shape[-1] <= 3 and shape[0] in field
             # Shape alone cannot tell a static array from a field that has fewer components than another.
-            static = self._is_position(name) or re.search("mask|area|weight", name.lower())
-            static = static and len(shape) < len(field) and _places(shape, field)
+            named = self._is_position(name) or re.search("mask|area|weight", name.lower())
+            static = named and len(shape) < len(field) and _places(shape, field)
             return shape != field and bool(table or static)
 
         return [name for name in shapes if not any(serves(name, field) for field in shapes.values())]
@@ -86,6 +86,8 @@ class Contents:
         array = self.arrays[name]
         if array.dtype.kind not in "biufc" or not array.shape or not all(array.shape):
             raise ValueError(f"{name} in {self.source} is no field: it is {array.dtype} of shape {array.shape}.")
+        if array.dims and name not in self.labelled.variables:
+            raise ValueError(f"{name} in {self.source} is no field: it has a dimension twice, {array.dims}.")
         if isinstance(time_axis, str) and time_axis.removeprefix("-").isdigit():
             time_axis = int(time_axis)
         ndim = len(array.shape)

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
@@ -102,6 +102,7 @@ def read_readings(
     else:
         sensor, variable, quantity = _long_columns(sheet, sensors, quantities, len(variables), example)
         labels, used = list(quantity), [sensor, *quantity, *([] if variable is None else [variable])]
+    sheet = replace(sheet, cells=sheet.cells.drop(sheet.totals()))
     clock = _time_columns(sheet, used)
     sheet = sheet.without_notes(labels)
     numbers, steps, times = _parse(sheet, labels, clock, dayfirst, decimal, calendar)
@@ -158,7 +159,7 @@ def _long_columns(
     sheet: Sheet, sensors: Names[int], quantities: Names[int], n_variables: int, example: str
 ) -> tuple[int, int | None, dict[int, int]]:
     """The columns of the sensor's name and of the variable's name, and each value column's variable."""
-    hits = {index: (_look_up(cells, sensors) >= 0).sum() for index, cells in sheet.cells.items()}
+    hits = {index: (_look_up(cells, sensors) >= 0).sum() for index, cells in sheet.cells.head(1000).items()}
     named = [index for index in hits if bare_key(sheet.header[index]) in NAME_COLUMNS]
     sensor = max(
         named or [i for i in hits if hits[i] and not _is_time(sheet.header[i])], key=hits.__getitem__, default=None
@@ -168,7 +169,8 @@ def _long_columns(
     value, variable = sheet.first_of(_VALUE_COLUMNS), sheet.first_of(_VARIABLE_COLUMNS)
     if value is not None and (variable is not None or n_variables == 1):
         # A model whose one variable has no name takes whatever the table calls it.
-        return sensor, variable if quantities.get("value") is None else None, {value: 0}
+        unnamed = variable is not None and quantities.get("value") == 0 and sheet.cells[variable].nunique() == 1
+        return sensor, None if unnamed else variable, {value: 0}
     if columns := sheet.columns(quantities.get):
         return sensor, None, columns
     rest = [i for i, name in enumerate(sheet.header) if name and i != sensor and not _is_time(name)]
@@ -182,11 +184,12 @@ def _time_columns(sheet: Sheet, used: list[int]) -> list[int]:
     """The column of times, or a date and a time of day, or year, month, day and so on."""
     free = [index for index in sheet.cells if index not in used and any(c != "" for c in sheet.cells[index])]
     named = {bare_key(sheet.header[index]): index for index in free if _is_time(sheet.header[index])}
-    dated = [index for index in free if sheet.cells[index].head(20).map(is_date).any()]
-    if dated:
+    sample = sheet.cells.head(20).map(as_text)
+    if dated := [index for index in free if sample[index].map(is_date).mean() >= 0.5]:
         date = next((index for index in dated if index in named.values()), dated[0])
-        hours = [i for i in free if re.match(r"\d\d?:\d\d", as_text(sheet.cells[i].iloc[len(sheet.cells) // 2]))]
-        return [date, *hours[:1]]
+        hours = [index for index in free if sample[index].str.match(r"\d\d?:\d\d").mean() >= 0.5]
+        has_hours = sample[date].str.removesuffix(" 00:00:00").str.contains(":").any()
+        return [date] if has_hours else [date, *hours[:1]]
     if all(part in named for part in _DATE_PARTS[:2]):
         return [named[part] for part in takewhile(named.__contains__, _DATE_PARTS)]
     if named:
@@ -219,7 +222,7 @@ def _parse(
         times = times.astype(np.int64) if ((times % 1 == 0) & (abs(times) < 2**53)).all() else times
     else:
         numbers = parse_numbers(sheet, sheet.cells[labels], decimal)
-        if not cells.map(is_date).any():
+        if not cells.drop_duplicates().map(is_date).any():
             steps, names = pd.factorize(cells.map(as_text))
             return numbers, steps, np.array(list(names))
         times = parse_dates(sheet, cells, dayfirst, calendar)

@@ -7,6 +7,7 @@ import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
@@ -56,15 +57,24 @@ class Sheet:
         ranks = self.columns(lambda name: keys.index(bare_key(name)) if bare_key(name) in keys else None)
         return min(ranks, key=ranks.__getitem__, default=None)
 
+    def totals(self) -> list[int]:
+        """The lines at the end that say they sum up the others, last first."""
+
+        def sums_up(line: int) -> bool:
+            label = next(as_text(cell) for cell in self.cells.loc[line] if cell != "")
+            return key(label) in ("total", "totals", "grandtotal", "sum", "mean", "average")
+
+        return list(takewhile(sums_up, self.cells.index[:0:-1]))
+
     def without_notes(self, numeric: list[int]) -> "Sheet":
         """Leave out a row of units under the header, and remarks that stand alone after a blank line."""
         cells = self.cells
-        first = [as_text(cell) for cell in cells.iloc[0]]
-        if len(cells) > 1 and not any(re.match(r"[-+.,]*\d", cell) for cell in first):
-            units = {first[column] for column in numeric}
-            labels = {cell for column, cell in enumerate(first) if column not in numeric}
-            if "" not in units and all(re.fullmatch(r"|-|units?|UTC|s|[(\[].*|.*(yy|YY).*", c) for c in labels):
-                cells = cells.iloc[1:] if labels else cells
+        first = cells.iloc[0].map(as_text)
+        # Units have no number among them, and in place of a time or a name at most a word on its form.
+        units = not first.str.match(r"[-+.,]*\d").any() and (first[numeric] != "").all()
+        no_label = first.drop(numeric).str.fullmatch(r"|-|units?|UTC|s|[(\[].*|.*(?:yy|YY).*").all()
+        if len(cells) > 1 and 0 not in numeric and units and no_label:
+            cells = cells.iloc[1:]
         remarks = (cells.iloc[:, 1:] == "").all(axis=1) & cells[0].map(as_text).str.match(r"\D")
         end = cells.index[~remarks].max()
         return replace(self, cells=cells.loc[:end] if end > 0 and end + 1 not in cells.index else cells)

@@ -50,6 +50,8 @@ def read_stations(path: PathLike, coordinate_names: Sequence[str], *, decimal: s
         raise sheet.fault(sheet.header_line, f"no column holds {lacking[0]}; the table needs {expected}.")
     columns = [found[name] for name in coordinate_names]
     rows = sheet.without_notes(columns).cells
+    if totals := sheet.totals():
+        raise sheet.fault(totals[-1], "this looks like a row of totals; remove it, or rename the station.")
     cells = rows[columns].copy()
     for column, name in zip(columns, coordinate_names, strict=True):
         if letters := _HEMISPHERES.get(geographic_kind(name) or ""):
@@ -62,11 +64,11 @@ def read_stations(path: PathLike, coordinate_names: Sequence[str], *, decimal: s
                 raise sheet.fault(line, f"the station has no {name}.")
             if abs(value) > limit:
                 raise sheet.fault(line, f"{name} is {value:g}, outside -{limit} to {limit} degrees.")
-    column = sheet.first_of(NAME_COLUMNS)
-    if column is None or all(cell == "" for cell in rows[column]):
+    names = sheet.first_of(NAME_COLUMNS)
+    if names is None or all(cell == "" for cell in rows[names]):
         return Stations(positions, None)
     lines: dict[str, Any] = {}
-    for line, name in rows[column].map(as_text).items():
+    for line, name in rows[names].map(as_text).str.replace("\u00a0", " ").items():
         if not name:
             raise sheet.fault(line, "the station has no name; name all stations or none.")
         if "\ufffd" in name:
