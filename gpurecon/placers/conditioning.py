@@ -68,7 +68,10 @@ class Conditioning:
     def _brackets(self, candidates: Candidates, rises: HostArray) -> Array:
         backend, size = backend_of(candidates.modes), candidates.n_sites
         count = int(np.clip(_TRIAL_BUDGET // size, _FEWEST_TRIALS, _MOST_TRIALS))
-        low, high = self._ladder(self.poles[self.index], rises[0], count), self._ladder(1.0, rises[1], count)
+        # Each added row lets an eigenvalue pass one more pole.
+        start, barrier = self.poles[self.index], self.index - candidates.probes
+        room = self.reach if barrier < 0 else min(self.reach, self.poles[barrier] - start)
+        low, high = self._ladder(start, rises[0], room, count), self._ladder(1.0, rises[1], self.reach, count)
         # The least eigenvalue is at most the trial after the last that it exceeds.
         steps = (self.transform, self.poles, low, high, np.append(low, np.inf), np.append(1.0, high))
         transform, poles, low, high, at_most, at_least = map(backend.asarray, steps)
@@ -83,12 +86,13 @@ class Conditioning:
         variables = [candidates.modes[:, probe * size : (probe + 1) * size] for probe in range(candidates.probes)]
         return Runner.beside(candidates.modes).run(kernel, None, points=variables, combine=["join"])[0]
 
-    def _ladder(self, pole: float, rise: float, count: int) -> HostArray:
-        """Rising trials above `pole`: over all scales, crowded around `pole + rise`, and just either side of that."""
+    def _ladder(self, pole: float, rise: float, room: float, count: int) -> HostArray:
+        """Rising trials from `pole` to past `pole + room`, crowded around `pole + rise` and just either side of it."""
         least = RESOLUTION * pole / 4 if pole else self.negligible
-        # The odd factor keeps the last trial off the poles, which can equal the reach.
-        scales = np.geomspace(least, 1.07 * self.reach, count)
-        spread = np.geomspace(0.25 / count, 4, count)
+        # Steps shrink towards the top, where most rises lie. The odd factor keeps the trials off the poles.
+        most = 1.07 * max(room, least)
+        scales = most * (least / most) ** (np.linspace(0, 1, 2 * count) ** 3)
+        spread = np.geomspace(0.25 / count, 1, count // 2)
         near = rise + (pole + rise) * RESOLUTION * np.array([-0.25, 0.25])
         rises = np.concatenate([scales, rise * np.exp(spread), rise * np.exp(-spread), near])
         return np.unique(pole + np.maximum(rises, least))

@@ -1,0 +1,18 @@
+import importlib
+
+import pytest
+
+pytest.register_assert_rewrite("tests.placers.oracles")
+
+
+@pytest.fixture(params=["whole", "pooled"])
+def path(request, monkeypatch):
+    """Run a test as it is, and again with small inputs sent through the pool and the panels of large ones."""
+    if request.param == "pooled":
+        greedy, deim = (importlib.import_module(f"gpurecon.placers.{name}") for name in ("greedy", "deim"))
+        monkeypatch.setattr(greedy, "POOL", 8)
+        monkeypatch.setattr(greedy, "_POOL_FROM", 0)
+        monkeypatch.setattr(deim, "_PANELS_FROM", 0)
+        monkeypatch.setattr(deim, "CPU_PANELS", (5, 2))
+        monkeypatch.setattr(deim, "GPU_PANELS", (3,))
+    return request.param
