@@ -1,5 +1,6 @@
 """Namespaces, copies between host and device, and the block runner."""
 
+from .expansion import expand
 from .matrix import Axis, Matrix
 from .namespace import (
     HOST,
@@ -15,7 +16,7 @@ from .namespace import (
 )
 from .progress import Reporter, report, reporting
 from .runner import Runner
-from .shortcuts import column, largest, matmul_into, take
+from .shortcuts import column, largest, matmul_into, matmul_like, take
 from .table import Table
 
 __all__ = [
@@ -30,10 +31,12 @@ __all__ = [
     "Table",
     "backend_of",
     "column",
+    "expand",
     "host_dtype",
     "is_device_array",
     "largest",
     "matmul_into",
+    "matmul_like",
     "namespace",
     "report",
     "reporting",

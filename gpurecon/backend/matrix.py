@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -29,7 +30,7 @@ class Axis:
     def size(self) -> int:
         return self.offsets[-1] if self.kept is None else len(self.kept)
 
-    @property
+    @cached_property
     def parts(self) -> list[slice]:
         """The kept positions of each table."""
         return [slice(*ends) for ends in pairwise(self.count_before(self.offsets).tolist())]
@@ -40,6 +41,16 @@ class Axis:
 
     def original(self, index: HostArray) -> HostArray:
         return index if self.kept is None else self.kept[index]
+
+    @cached_property
+    def lookup(self) -> HostArray:
+        """For each original position, its index among the kept ones, or -1."""
+        index = np.full(self.offsets[-1], -1)
+        index[self.original(np.arange(self.size))] = np.arange(self.size)
+        return index
+
+    def find(self, positions: HostArray) -> HostArray:
+        return positions if self.kept is None else self.lookup[positions]
 
     def keep(self, index: HostArray) -> Axis:
         return self if len(index) == self.size else replace(self, kept=self.original(index))

@@ -96,15 +96,15 @@ class Runner:
             axis = matrix.columns if over_time else matrix.rows
             item_bytes = matrix.shape[0 if over_time else 1] * matrix.dtype.itemsize
         spans = self.spans(axis, item_bytes)
-        shared = [self._moved(value, self.compute) for value in shared]
+        shared = [self.moved(value, self.compute) for value in shared]
 
         def work(span: slice) -> tuple[Any, ...]:
             rows = slice(0, matrix.shape[0]) if matrix and over_time else span
-            inputs = [None if array is None else self._moved(array[..., rows], self.compute) for array in points]
+            inputs = [None if array is None else self.moved(array[..., rows], self.compute) for array in points]
             if matrix is not None:
                 times = span if over_time else slice(0, matrix.shape[1])
                 inputs.insert(0, matrix.read(rows, times, self.compute))
-            return tuple(self._moved(result, self.home) for result in kernel(*inputs, *shared))
+            return tuple(self.moved(result, self.home) for result in kernel(*inputs, *shared))
 
         totals = _Totals(self, combine, axis.size)
         for results in self.each(lambda span: totals.join(span, work(span)), spans, step):
@@ -121,12 +121,18 @@ class Runner:
             rows = rows.mT
         return rows if np.array_equal(rising, index) else take(rows, order)
 
-    def _moved(self, value: Any, target: Backend) -> Any:
+    def contiguous(self, values: Array) -> Array:
+        """`values` (..., n) with the points adjacent in memory; copied, block by block, only if they are not."""
+        if not hasattr(values, "strides") or values.strides[-1] == values.itemsize:
+            return values
+        return self.run(_compact, None, points=[values], combine=["join"])[0]
+
+    def moved(self, value: Any, target: Backend) -> Any:
         """`value` on `target`, with the arrays inside a tuple or list."""
         if self.compute == self.home:
             return value
         if isinstance(value, tuple | list):
-            items = [self._moved(item, target) for item in value]
+            items = [self.moved(item, target) for item in value]
             return value._make(items) if hasattr(value, "_make") else type(value)(items)
         return target.asarray(value) if hasattr(value, "ndim") else value
 
@@ -165,3 +171,7 @@ class _Totals:
 
 def _transposed(block: Array) -> tuple[Array]:
     return (block.mT,)
+
+
+def _compact(values: Array) -> tuple[Array]:
+    return (values.copy(order="C"),)

@@ -25,6 +25,9 @@ def take(array: Array, index: Any, axis: int = 0) -> Array:
 def matmul_into(target: Array, left: Array, right: Array) -> Array:
     """Write `left @ right` into `target`, with no temporary where the library allows."""
     if _is_numpy_like(target):
+        # BLAS writes rows, so a target in Fortran order takes the transposed product.
+        if target.strides[0] < target.strides[1]:
+            return matmul_into(target.T, right.T, left.T).T
         return namespace(target).matmul(left, right, out=target)
     target[...] = left @ right
     return target
@@ -45,3 +48,10 @@ def column(array: Array, index: Any) -> Array:
     xp = namespace(array)
     index = xp.reshape(index, (-1,) + (1,) * (array.ndim - 1))
     return xp.take_along_axis(array, xp.broadcast_to(index, (*array.shape[:-1], 1)), axis=array.ndim - 1)
+
+
+def matmul_like(model: Array, left: Array, right: Array) -> Array:
+    """`left @ right` in the memory order of `model`, so that combining the two runs along memory."""
+    if _is_numpy_like(model) and model.strides[0] < model.strides[1]:
+        return (right.T @ left.T).T
+    return left @ right

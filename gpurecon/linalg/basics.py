@@ -47,3 +47,8 @@ def epsilon(array: Array) -> float:
 def squared_norms(array: Array) -> Array:
     """The squared length of each column, (..., n)."""
     return namespace(array).sum(squared(array), axis=-2)
+
+
+def row_squares(array: Array) -> Array:
+    """The squared length of each row, (..., n)."""
+    return namespace(array).sum(squared(array), axis=-1)

@@ -1,0 +1,32 @@
+"""Choosing the POD method."""
+
+from __future__ import annotations
+
+from ..backend import Array
+from .anomalies import Anomalies
+from .modes import Decomposition, Wanted
+from .randomized import TOLERANCE, randomized, subspace_size
+from .snapshots import snapshots
+
+METHODS = ("auto", "snapshots", "randomized")
+
+
+def is_randomized(method: str, shape: tuple[int, int], n_modes: int) -> bool:
+    """Whether to start with the randomized method. "auto" does so where that takes under half the operations."""
+    if method != "auto":
+        return method == "randomized"
+    short, long = sorted(shape)
+    # An eigenproblem of size m takes as long as about 25 m^3 operations in products; iteration about 5 passes.
+    exact = long * short**2 + 25 * short**3
+    return short > 500 and 2 * 5 * 4 * long * short * subspace_size(n_modes) < exact
+
+
+def decompose(
+    anomalies: Anomalies, wanted: Wanted, *, method: str, guess: int, seed: int, gram: Array | None, precise: bool
+) -> Decomposition:
+    """`guess` is about how many modes will be wanted; `gram` and `precise` are as for `snapshots`."""
+    if is_randomized(method, anomalies.matrix.shape, guess):
+        result = randomized(anomalies, wanted, guess, seed)
+        if method == "randomized" or result.excess_error < TOLERANCE:
+            return result
+    return snapshots(anomalies, wanted, gram, precise)

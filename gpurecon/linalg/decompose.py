@@ -1,0 +1,47 @@
+"""Small singular value problems, solved through Gram matrices."""
+
+from __future__ import annotations
+
+from ..backend import Array, namespace, to_host
+from .basics import adjoint, cast
+
+
+def gram_svd(gram: Array) -> tuple[Array, Array]:
+    """The falling singular values and the right vectors of a matrix with this Gram matrix."""
+    xp = namespace(gram)
+    values, vectors = xp.linalg.eigh(gram)
+    return xp.sqrt(xp.maximum(xp.flip(values, axis=-1), 0.0)), xp.flip(vectors, axis=-1)
+
+
+def graded_gram_svd(gram: Array, lengths: Array) -> tuple[Array, Array]:
+    """As `gram_svd`, but right for tiny values too if the columns are near orthogonal and of about these `lengths`."""
+    xp = namespace(gram)
+    values, vectors = gram_svd(gram / (lengths[:, None] * lengths))
+    _, values, right = xp.linalg.svd(values[:, None] * adjoint(vectors) * lengths, full_matrices=False)
+    return values, adjoint(right)
+
+
+def leading_svd(array: Array) -> tuple[Array, Array]:
+    """The singular values of `array` down to 1e-6 of the largest, and their right vectors as columns."""
+    is_wide = array.shape[0] < array.shape[1]
+    values, vectors = gram_svd(array @ adjoint(array) if is_wide else adjoint(array) @ array)
+    sizes = to_host(values)
+    rank = int((sizes > 1e-6 * sizes[0]).sum())
+    values, vectors = values[:rank], vectors[:, :rank]
+    return values, (adjoint(array) @ vectors / cast(values, vectors.dtype) if is_wide else vectors)
+
+
+def svd(array: Array, penalty: float = 0.0) -> tuple[Array, Array, Array]:
+    """U, s and V' of a small matrix. Several times faster by its Gram matrix, where that loses under six digits.
+
+    With a `penalty`, only s^2 + penalty need be accurate, and the vectors of values far below it are not.
+    """
+    xp = namespace(array)
+    if array.shape[0] < array.shape[1]:
+        left, values, right = svd(adjoint(array), penalty)
+        return adjoint(right), values, adjoint(left)
+    values, right = gram_svd(adjoint(array) @ array)
+    sizes = to_host(values)
+    if sizes[-1] ** 2 + penalty <= 1e-6 * sizes[0] ** 2 or not sizes[0]:
+        return tuple(xp.linalg.svd(array, full_matrices=False))
+    return array @ right / xp.maximum(values, 1e-8 * float(sizes[0])), values, adjoint(right)
