@@ -1,0 +1,120 @@
+"""Tikhonov least squares, and the minimum-norm solution where sensors are fewer than modes."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from ..backend import Array, HostArray, backend_of, namespace, take, to_host
+from ..linalg.basics import adjoint, cast
+from ..linalg.decompose import svd
+
+# A snapshot's own system is trusted down to this share of the largest precision; below it, an SVD decides.
+_TRUSTED = 1e-6
+_BATCH_VALUES = 2**24
+
+
+def l2(design: Array, *, alpha: float | None = None, noise: Array | None = None, rounding: float) -> Ridge:
+    return Ridge(design, noise, rounding, relative=alpha or 0.0)
+
+
+def bayes(design: Array, *, noise: Array | None = None) -> Ridge:
+    """The posterior mean of coefficients that have unit variance: T' (T T' + noise^2)^-1 y."""
+    return Ridge(design, noise, 1e-15, absolute=1.0)
+
+
+class Ridge:
+    """Minimises |y - T a|^2 + penalty |a|^2 for one design T (P, K), factored once by SVD for all snapshots.
+
+    Each row of y - T a is divided by its `noise` (P,), if given. The penalty is `absolute` plus `relative` times
+    the largest squared singular value. Singular values at the `rounding` level of the largest count as zero.
+    """
+
+    def __init__(
+        self, design: Array, noise: Array | None, rounding: float, *, relative: float = 0.0, absolute: float = 0.0
+    ) -> None:
+        xp = namespace(design)
+        loudest = 0.0 if noise is None else float(xp.max(noise))
+        # Rows are weighted relative to the noisiest; an exact reading among noisy ones just counts far more.
+        self._trust = loudest / xp.maximum(noise, 1e-6 * loudest)[:, None] if loudest else None
+        self._design = design if self._trust is None else design * self._trust
+        self._left, self._values, right = svd(self._design, absolute * loudest**2)
+        largest = float(self._values[0])
+        self._penalty = absolute * loudest**2 + relative * largest**2
+        self._cutoff = rounding * max(design.shape) ** 0.5 * largest
+        self._gain = (adjoint(right) * self._filter(self._values)) @ adjoint(self._left)
+
+    def __call__(self, readings: Array) -> Array:
+        """(P, T) readings to (K, T) coefficients. A snapshot with NaN readings is solved from its other ones."""
+        xp = namespace(readings)
+        readings = readings if self._trust is None else readings * self._trust
+        is_down = xp.isnan(readings)
+        if not bool(xp.any(is_down)):
+            return self._gain @ readings
+        known = xp.where(is_down, 0, readings)
+        masks, which = unique_columns(to_host(is_down))
+        step = max(1, _BATCH_VALUES // (self._design.shape[0] * max(self._design.shape)))
+        parts, order = [], np.argsort(which, kind="stable")
+        for times in np.array_split(order, -(-len(order) // step)):
+            used, local = np.unique(which[times], return_inverse=True)
+            parts.append(self._solve_masked(take(known, times, axis=1), masks[used], local))
+        return take(xp.concat(parts, axis=1), np.argsort(order), axis=1)
+
+    def _gains_without(self, masks: HostArray) -> Array:
+        """(B, K, P): the gain with the sensors of each of `masks` (B, P) down."""
+        backend = backend_of(self._design)
+        is_up = backend.asarray(~masks, self._design.dtype)
+        left, values, right = backend.xp.linalg.svd(self._design * is_up[:, :, None], full_matrices=False)
+        return (adjoint(right) * self._filter(values)[:, None, :]) @ adjoint(left) * is_up[:, None, :]
+
+    def _filter(self, values: Array) -> Array:
+        xp = namespace(values)
+        is_kept = values > self._cutoff
+        return xp.where(is_kept, values, 0.0) / xp.where(is_kept, values * values + self._penalty, 1.0)
+
+    @cached_property
+    def _precision(self) -> Array:
+        """(T T' + penalty I)^-1, scaled to a largest eigenvalue of one, which has a limit at no penalty."""
+        backend, (n_sensors, rank) = backend_of(self._design), self._left.shape
+        variances = backend.xp.where(self._values > self._cutoff, self._values**2, 0.0) + self._penalty + 1e-300
+        if n_sensors == rank:
+            return (self._left * (variances[-1] / variances)) @ adjoint(self._left)
+        shrink = 1 - (self._penalty + 1e-300) / variances
+        return backend.eye(n_sensors, self._left.dtype) - (self._left * shrink) @ adjoint(self._left)
+
+    def _solve_masked(self, known: Array, masks: HostArray, which: HostArray) -> Array:
+        """Replace each missing reading by what the others predict for it, which leaves the solution as it is.
+
+        With the precision L, that is L_mm y_m = -L_mo y_o: a system of the size of what is missing.
+        """
+        backend = backend_of(known)
+        xp, n_sensors, most = backend.xp, masks.shape[1], max(1, int(masks.sum(axis=1).max()))
+        down = np.argsort(~masks, axis=1, kind="stable")[:, :most]
+        is_real = np.take_along_axis(masks, down, axis=1)
+        # (B, d, P): one unit row for each sensor that is down, and zero rows to fill the batch.
+        picks = backend.asarray((down[:, :, None] == np.arange(n_sensors)) & is_real[:, :, None], known.dtype)
+        precision = self._precision
+        identity = backend.eye(most, known.dtype)
+        rows = backend.xp.reshape(take(precision, down.ravel()), picks.shape) * backend.asarray(
+            is_real[:, :, None], known.dtype
+        )
+        systems = rows @ picks.mT + identity * backend.asarray(~is_real[:, None, :], known.dtype)
+        is_sound = xp.linalg.eigvalsh(systems)[:, 0] > _TRUSTED
+        systems, picks = take(xp.where(is_sound[:, None, None], systems, identity), which), take(picks, which)
+        missing = xp.linalg.solve(systems, picks @ (precision @ known).mT[:, :, None])
+        coefficients = self._gain @ (known - (picks.mT @ missing)[:, :, 0].mT)
+
+        unsound = np.flatnonzero(~to_host(is_sound))
+        if len(unsound):
+            gains = take(self._gains_without(masks[unsound]), np.searchsorted(unsound[:-1], which))
+            direct = (gains @ known.mT[:, :, None])[:, :, 0].mT
+            coefficients = xp.where(take(is_sound, which), coefficients, cast(direct, coefficients.dtype))
+        return coefficients
+
+
+def unique_columns(mask: HostArray) -> tuple[HostArray, HostArray]:
+    """The distinct columns of a boolean matrix as rows, and which of them each column is."""
+    packed = np.ascontiguousarray(np.packbits(mask, axis=0).T)
+    _, first, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    return mask.T[first], which
