@@ -1,0 +1,1 @@
+"""Users' arrays and labels to a matrix of points by snapshots, and back."""

@@ -1,0 +1,189 @@
+"""Where the points are: positions for distances, and cell areas on the sphere."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..backend import HostArray, to_host
+from ..files.roles import latitude_longitude
+from . import labelled
+from .layout import Layout, Variable
+from .per_point import on_grid
+
+EARTH_RADIUS_KM = 6371.0088
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry:
+    """`values` (d, n) of the coordinates `names`. On the sphere they are latitude and longitude in degrees."""
+
+    names: tuple[str, ...]
+    values: HostArray
+    on_sphere: bool
+
+    def at(self, index: HostArray | None) -> Geometry:
+        return self if index is None else Geometry(self.names, np.take(self.values, index, axis=1), self.on_sphere)
+
+    def positions(self) -> HostArray:
+        """Cartesian, (d, n); on the sphere in km, so that a straight line crosses the date line and the poles."""
+        return _on_sphere(*self.values) * EARTH_RADIUS_KM if self.on_sphere else self.values
+
+    def straight(self, distance: float) -> float:
+        """The straight line that spans `distance` along the surface."""
+        half_angle = min(distance / EARTH_RADIUS_KM, np.pi) / 2
+        return float(2 * EARTH_RADIUS_KM * np.sin(half_angle)) if self.on_sphere else distance
+
+    def along_surface(self, straight: HostArray) -> HostArray:
+        if not self.on_sphere:
+            return straight
+        return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(straight / (2 * EARTH_RADIUS_KM), 1))
+
+    def like(self, points: Any, name: str) -> Geometry:
+        """The caller's `points` in these coordinates: a mapping or table by name, or an array with a row for each."""
+        if hasattr(points, "keys"):
+            keys = _geographic_keys(points) if self.on_sphere else None
+            if missing := [key for key in keys or self.names if key not in points]:
+                raise ValueError(
+                    f"{name} must give the coordinates {list(self.names)}; {missing} not among {list(points)}"
+                )
+            points = np.stack([np.atleast_1d(to_host(points[key])) for key in keys or self.names], axis=1)
+        values = to_host(points).astype(float)
+        if values.ndim != 2 or values.shape[1] != len(self.names) or not np.isfinite(values).all():
+            raise ValueError(f"{name} must give finite {list(self.names)} for each sensor; got {values!r}")
+        return _checked(Geometry(self.names, values.T, self.on_sphere), name)
+
+
+def geometry_of(layout: Layout, coords: Any) -> Geometry | None:
+    """The coordinates of every row: from `coords`, else from the labels. None if a variable has none."""
+    if coords is None:
+        parts = [_from_labels(variable) for variable in layout.variables]
+    else:
+        by_variable = layout.container != "array" and isinstance(coords, Mapping) and set(coords) == set(layout.names)
+        parts = [
+            _from_option(coords[variable.name] if by_variable else coords, variable) for variable in layout.variables
+        ]
+    known = [part for part in parts if part is not None]
+    if len(known) < len(parts) or len({(part.on_sphere, len(part.names)) for part in known}) > 1:
+        if coords is not None:
+            raise ValueError("coords must be of one kind for all variables")
+        return None
+    values = known[0].values if len(known) == 1 else np.concatenate([part.values for part in known], axis=1)
+    return Geometry(known[0].names, values, known[0].on_sphere)
+
+
+def area_weights(layout: Layout) -> HostArray | None:
+    """Each row's relative cell area, if labels give latitude and longitude: cos(latitude) on an even grid."""
+    parts = [_areas(variable) for variable in layout.variables]
+    if all(part is None for part in parts):
+        return None
+    pairs = zip(parts, layout.variables, strict=True)
+    return np.concatenate([np.ones(variable.size) if part is None else part for part, variable in pairs])
+
+
+def _from_option(coords: Any, variable: Variable) -> Geometry:
+    if isinstance(coords, Mapping):
+        keys = _geographic_keys(coords)
+        names = keys or tuple(coords)
+        values = [coords[name] for name in names]
+        sizes = tuple(np.size(value) for value in values)
+        if len(sizes) > 1 and all(np.ndim(value) == 1 for value in values) and variable.grid in (sizes, sizes[::-1]):
+            # The axes of a grid: in the order given, unless only the reverse fits.
+            values = np.ix_(*values) if variable.grid == sizes else np.ix_(*values[::-1])[::-1]
+        stacked = np.stack(
+            [on_grid(value, variable, f"coords[{name!r}]") for name, value in zip(names, values, strict=True)]
+        )
+        return _checked(Geometry(tuple(map(str, names)), stacked, keys is not None), "coords")
+    array = to_host(coords).astype(float)
+    array = array[:, None] if array.ndim == 1 else array
+    if array.shape[:-1] not in ((variable.size,), variable.grid):
+        raise ValueError(
+            f"coords must have shape ({variable.size}, d), or hold 'lat' and 'lon'; got shape {array.shape}"
+        )
+    names = tuple("xyz"[axis] if array.shape[-1] <= 3 else f"x{axis}" for axis in range(array.shape[-1]))
+    return Geometry(names, np.ascontiguousarray(array.reshape(variable.size, -1).T), False)
+
+
+def _geographic_keys(mapping: Any) -> tuple[str, str] | None:
+    keys = {str(key).lower(): key for key in mapping}
+    found = [keys.get(short) or keys.get(long) for short, long in (("lat", "latitude"), ("lon", "longitude"))]
+    return (found[0], found[1]) if found[0] and found[1] else None
+
+
+def _checked(geometry: Geometry, name: str) -> Geometry:
+    if geometry.on_sphere and (beyond := np.abs(geometry.values[0]) > 90.001).any():
+        latitude = geometry.values[0, beyond.argmax()]
+        raise ValueError(f"{name} has latitude {latitude}, outside -90 to 90; are latitude and longitude swapped?")
+    return geometry
+
+
+def _geographic_names(variable: Variable) -> tuple[str, str] | None:
+    if variable.labels is None:
+        return None
+    return latitude_longitude(labelled.to_dataarray(np.broadcast_to(0, variable.grid), variable, None, None))
+
+
+def _coordinate(variable: Variable, name: str) -> HostArray:
+    """A coordinate with an axis for each of the grid's, of length 1 where it does not vary."""
+    assert variable.labels is not None
+    dims, (own, values, _) = variable.labels.dims, variable.labels.coords[name]
+    values = np.transpose(values, [own.index(dim) for dim in dims if dim in own]).astype(float)
+    return np.expand_dims(values, [axis for axis, dim in enumerate(dims) if dim not in own])
+
+
+def _from_labels(variable: Variable) -> Geometry | None:
+    if (labels := variable.labels) is None:
+        return None
+    geographic = _geographic_names(variable)
+    numeric = [name for name, known in labels.coords.items() if known.dims and known.values.dtype.kind in "iuf"]
+    axes = [dim for dim, size in zip(labels.dims, variable.grid, strict=True) if size > 1]
+    cartesian = sorted(name for name in numeric if name.lower() in ("x", "y", "z"))
+    if not set(axes) <= {dim for name in cartesian for dim in labels.coords[name].dims}:
+        # Whole numbers along a single axis are most likely the points' names, not their positions.
+        is_numbering = len(axes) == 1 and axes[0] in numeric and labels.coords[axes[0]].values.dtype.kind != "f"
+        cartesian = axes if set(axes) <= set(numeric) and not is_numbering else []
+    if not (names := geographic or tuple(cartesian)):
+        return None
+    values = np.stack([np.broadcast_to(_coordinate(variable, name), variable.grid) for name in names])
+    return Geometry(names, values.reshape(len(names), -1), geographic is not None)
+
+
+def _areas(variable: Variable) -> HostArray | None:
+    if (names := _geographic_names(variable)) is None:
+        return None
+    latitude, longitude = (_coordinate(variable, name) for name in names)
+    axes = [axis for axis, size in enumerate(np.broadcast_shapes(latitude.shape, longitude.shape)) if size > 1]
+    if latitude.shape == longitude.shape and len(axes) == 2:
+        corners = _on_sphere(latitude, longitude)
+        along, across = np.gradient(corners, axis=[axis + 1 for axis in axes])
+        areas = np.linalg.norm(np.cross(along, across, axis=0), axis=0)
+        areas = np.nan_to_num(areas / np.nanmax(areas), nan=0.0)
+    elif len(np.unique(latitude)) * len(np.unique(longitude)) <= 20 * variable.size:
+        # A grid of parallels and meridians, whole or as a list of its points.
+        cosine = np.where(np.abs(latitude) < 90, np.cos(np.radians(latitude)), 0.0)
+        areas = cosine * _widths(latitude, wraps=False) * _widths(longitude, wraps=True)
+    else:
+        return None  # Scattered points do not tell the areas of their cells.
+    return np.broadcast_to(areas, variable.grid).ravel()
+
+
+def _widths(values: HostArray, *, wraps: bool) -> HostArray:
+    """Each value's spacing over the usual spacing. A gap of more than two steps is an edge, not a wide cell."""
+    levels, which = np.unique(values % 360 if wraps else values, return_inverse=True)
+    steps = np.diff(levels, append=levels[0] + 360 if wraps else np.inf)
+    if len(levels) < 3:
+        return np.ones_like(values)
+    before = np.roll(steps, 1)
+    smaller = np.minimum(before, steps)
+    widths = np.where(np.maximum(before, steps) > 1.9 * smaller, smaller, (before + steps) / 2)
+    widths /= np.median(widths)
+    return np.where(np.abs(widths - 1) < 1e-3, 1.0, widths)[which].reshape(values.shape)
+
+
+def _on_sphere(latitude: HostArray, longitude: HostArray) -> HostArray:
+    north, east = np.radians(latitude), np.radians(longitude)
+    radius = np.cos(north)
+    return np.stack([radius * np.cos(east), radius * np.sin(east), np.sin(north)])

@@ -1,0 +1,159 @@
+"""xarray objects to arrays and labels, and back. xarray is imported only once the caller has used it."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..files.roles import field_names, time_dim
+from .alignment import aligned
+from .layout import Coordinate, Labels, Layout, Variable
+
+Times: TypeAlias = dict[str, Any]
+"""The coordinates along time, as xarray variables on the layout's time dimension; scalars for one snapshot."""
+
+
+def is_dataarray(data: Any) -> bool:
+    return "xarray" in sys.modules and isinstance(data, sys.modules["xarray"].DataArray)
+
+
+def is_dataset(data: Any) -> bool:
+    return "xarray" in sys.modules and isinstance(data, sys.modules["xarray"].Dataset)
+
+
+def layout_of(dataset: Any, time_axis: int | str | None) -> Layout:
+    """The fields of a Dataset. Those on one grid take the order of dimensions of the first."""
+    if isinstance(time_axis, str):
+        dataset_fields = field_names(dataset.rename({time_axis: "time"}) if time_axis in dataset.dims else dataset)
+    else:
+        dataset_fields = field_names(dataset)
+    if not dataset_fields:
+        raise ValueError(
+            f"none of the variables {list(dataset.data_vars)} is a field over a dimension known as time; "
+            f"name that dimension with time_axis, one of {list(dataset.dims)}"
+        )
+    orders: dict[frozenset[str], tuple[str, ...]] = {}
+    arrays = [dataset[name] for name in dataset_fields]
+    arrays = [array.transpose(*orders.setdefault(frozenset(array.dims), array.dims)) for array in arrays]
+    return Layout(tuple(variable_of(array.name, array, time_axis) for array in arrays), "dataset", dict(dataset.attrs))
+
+
+def variable_of(name: Any, array: Any, time_axis: int | str | None) -> Variable:
+    dims = array.dims
+    time = time_dim(array) if time_axis is None else time_axis
+    if isinstance(time, int | np.integer) and -len(dims) <= time < len(dims):
+        time = dims[time]
+    if time not in dims:
+        problem = "cannot tell which dimension is time" if time is None else f"there is no dimension {time!r}"
+        raise ValueError(f"{problem}; name one of {list(dims)} with time_axis")
+    if len(dims) < 2 or not array.size:
+        raise ValueError(f"the data must have points and snapshots; got sizes {dict(array.sizes)}")
+    coords = {
+        str(key): Coordinate(label.dims, np.array(label.values), _without_bounds(label.attrs))
+        for key, label in array.coords.items()
+        if time not in label.dims and label.dtype.kind != "V" and not _is_stacked(array, key)
+    }
+    grid = tuple(dim for dim in dims if dim != time)
+    labels = Labels(grid, str(time), coords, dict(array.attrs))
+    return Variable(name, tuple(array.sizes[dim] for dim in grid), dims.index(time), labels)
+
+
+def values_on_grid(array: Any, variable: Variable, title: str) -> Any:
+    """The values of a DataArray in the order of `variable`; not loaded if they are in a file or in Dask."""
+    if (labels := variable.labels) is not None:
+        array = aligned(array, variable, title)
+        extra = [dim for dim in array.dims if dim not in labels.dims]
+        time = _time_among(array, extra, labels, title)
+        array = array.squeeze([dim for dim in extra if dim != time], drop=True)
+        at = variable.time_axis
+        order = labels.dims if time is None else (*labels.dims[:at], time, *labels.dims[at:])
+        array = array if array.dims == order else array.transpose(*order)
+    # xarray has no public word for "still in its file".
+    return array.data if array.variable._in_memory or array.chunks else array.variable
+
+
+def times_of(arrays: Sequence[Any], layout: Layout) -> Times | None:
+    """The dates of one run."""
+    labels = layout.variables[0].labels
+    if labels is None or not is_dataarray(arrays[0]):
+        return None
+    found = []
+    for array, variable in zip(arrays, layout.variables, strict=True):
+        grid = variable.labels.dims if variable.labels else ()
+        if is_dataarray(array):
+            time = _time_among(array, [dim for dim in array.dims if dim not in grid], labels, variable.title)
+            found.append(times_along(array, time, labels.time_dim))
+    dates = [times[labels.time_dim] for times in found if labels.time_dim in times]
+    if any(not dates[0].equals(other) for other in dates[1:]):
+        raise ValueError("the variables have different times; bring them to the same ones first, as with xarray.align")
+    return found[0]
+
+
+def times_along(array: Any, dim: str | None, name: str) -> Times:
+    """The coordinates of `array` along `dim`, which becomes `name`. Without `dim`, the one date."""
+    import xarray
+
+    return {
+        name if key == dim else key: xarray.Variable(
+            (name,) * label.ndim, label.values, _without_bounds(label.attrs), _calendar(label.encoding)
+        )
+        for key, label in array.coords.items()
+        if (label.dims == (dim,) or (key == name and not label.ndim)) and not _is_stacked(array, key)
+    }
+
+
+def joined_times(runs: Sequence[Times | None]) -> Times | None:
+    first = runs[0]
+    if len(runs) == 1 or first is None:
+        return first
+    shared = [key for key in first if all(run and key in run and run[key].ndim for run in runs)]
+    return {key: first[key].concat([run[key] for run in runs if run], first[key].dims[0]) for key in shared}
+
+
+def to_dataarray(values: Any, variable: Variable, dim: str | None, along: Times | None) -> Any:
+    """`values` on the grid of `variable`, with `dim` in the place of time if they have that axis."""
+    import xarray
+
+    assert variable.labels is not None
+    labels, at = variable.labels, variable.time_axis
+    dims = labels.dims if dim is None else (*labels.dims[:at], dim, *labels.dims[at:])
+    coords = {**{name: tuple(coordinate) for name, coordinate in labels.coords.items()}, **(along or {})}
+    return xarray.DataArray(values, coords, dims, variable.name, describing(labels.attrs))
+
+
+def to_container(arrays: Sequence[Any], layout: Layout) -> Any:
+    """One array for each variable, in what the caller held them in."""
+    if layout.container != "dataset":
+        return layout.by_variable(arrays)
+    import xarray
+
+    return xarray.Dataset(layout.by_variable(arrays), attrs=layout.attrs)
+
+
+def describing(attrs: dict[str, Any]) -> dict[str, Any]:
+    """The attributes that hold for an estimate too. Readers would mask its values by the file's packed range."""
+    stale = ("valid_min", "valid_max", "valid_range", "actual_range", "missing_value", "_FillValue")
+    return {key: value for key, value in attrs.items() if key not in stale}
+
+
+def _time_among(array: Any, extra: list[str], labels: Labels, title: str) -> str | None:
+    longer = [dim for dim in extra if array.sizes[dim] != 1]
+    if len(longer) > 1:
+        raise ValueError(f"{title} must have the dimensions {list(labels.dims)} and time; got {list(array.dims)}")
+    return next((dim for dim in (*longer, labels.time_dim, time_dim(array)) if dim in extra), None)
+
+
+def _is_stacked(array: Any, key: Any) -> bool:
+    """Whether `key` holds the tuples of a stacked dimension, whose levels are coordinates of their own."""
+    return key in array.dims and array.get_index(key).nlevels > 1
+
+
+def _without_bounds(attrs: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in attrs.items() if key != "bounds"}
+
+
+def _calendar(encoding: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in encoding.items() if key == "calendar"}

@@ -1,0 +1,105 @@
+"""How the caller holds a field: its variables, their grids and their labels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..backend import HostArray
+
+
+class Coordinate(NamedTuple):
+    dims: tuple[str, ...]
+    values: HostArray
+    attrs: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A DataArray without its values and dates. `dims` are those of the grid."""
+
+    dims: tuple[str, ...]
+    time_dim: str
+    coords: dict[str, Coordinate]
+    attrs: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    """One array: `grid` is its shape without the time axis."""
+
+    name: Any
+    grid: tuple[int, ...]
+    time_axis: int
+    labels: Labels | None = None
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def title(self) -> str:
+        return "the data" if self.name is None else f"variable {self.name!r}"
+
+    def shape(self, n_times: int) -> tuple[int, ...]:
+        return (*self.grid[: self.time_axis], n_times, *self.grid[self.time_axis :])
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Rows number the points of each variable in turn; places number the points of each distinct grid in turn."""
+
+    variables: tuple[Variable, ...]
+    container: Literal["array", "dict", "dataset"] = "array"
+    attrs: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.variables[0].labels is not None
+
+    @property
+    def names(self) -> list[Any]:
+        return [variable.name for variable in self.variables]
+
+    @cached_property
+    def grids(self) -> list[list[int]]:
+        """The variables, by number, that share each grid."""
+        groups: list[list[int]] = []
+        for number, variable in enumerate(self.variables):
+            group = next((group for group in groups if _share_grid(self.variables[group[0]], variable)), None)
+            if group is None:
+                groups.append(group := [])
+            group.append(number)
+        return groups
+
+    @cached_property
+    def place_offsets(self) -> list[int]:
+        """Where each grid's places start, and their number in all."""
+        return [0, *np.cumsum([self.variables[group[0]].size for group in self.grids]).tolist()]
+
+    def points_of(self, places: HostArray, number: int) -> tuple[HostArray, HostArray]:
+        """Which of `places` lie on the grid of variable `number`, and their flat indices there."""
+        grid = next(grid for grid, group in enumerate(self.grids) if number in group)
+        start, stop = self.place_offsets[grid : grid + 2]
+        which = np.flatnonzero((places >= start) & (places < stop))
+        return which, places[which] - start
+
+    def by_variable(self, values: Sequence[Any]) -> Any:
+        """One value for each variable, as the caller would expect it: alone, or in a dict."""
+        return values[0] if self.container == "array" else dict(zip(self.names, values, strict=True))
+
+
+def _share_grid(one: Variable, other: Variable) -> bool:
+    if one.labels is None or other.labels is None:
+        return one.grid == other.grid
+    mine, theirs = one.labels.coords, other.labels.coords
+    return (one.grid, one.labels.dims) == (other.grid, other.labels.dims) and all(
+        np.array_equal(mine[name].values, theirs[name].values)
+        for name in one.labels.dims
+        if name in mine.keys() & theirs
+    )

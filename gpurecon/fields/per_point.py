@@ -1,0 +1,56 @@
+"""Options that give a value for each point: weights, masks, prices and noise."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..backend import HostArray, to_host
+from . import labelled
+from .alignment import aligned
+from .layout import Layout, Variable
+from .snapshots import variables_of
+
+
+def per_row(value: Any, layout: Layout, name: str) -> HostArray:
+    """`value` for every row, as floats: from one number, an array on the grid, or a dict of those by variable."""
+    if isinstance(value, Mapping):
+        values = variables_of(value, layout, name)
+    else:
+        sizes = [variable.size for variable in layout.variables]
+        if len(layout.grids) > 1 and getattr(value, "shape", None) == (sum(sizes),):
+            return _floats(value, name)
+        values = [value] * len(sizes)
+    return np.concatenate([on_grid(*pair, name) for pair in zip(values, layout.variables, strict=True)])
+
+
+def on_grid(value: Any, variable: Variable, name: str) -> HostArray:
+    """`value` at each point of `variable`, flat. Masked values become NaN."""
+    if labelled.is_dataarray(value) and (labels := variable.labels):
+        value = aligned(value, variable, name, partial=True)
+        value = value.squeeze([dim for dim in value.dims if dim not in labels.dims and value.sizes[dim] == 1])
+        if extra := [dim for dim in value.dims if dim not in labels.dims]:
+            raise ValueError(f"{name} must lie on the dimensions {list(labels.dims)}; it also has {extra}")
+        value = value.expand_dims([dim for dim in labels.dims if dim not in value.dims]).transpose(*labels.dims)
+    values, grid = _floats(value, name), variable.grid
+    if values.shape == (variable.size,) or values.shape == tuple(size for size in grid if size > 1):
+        return values.ravel()
+    if values.ndim and (
+        values.ndim != len(grid) or any(a not in (1, b) for a, b in zip(values.shape, grid, strict=True))
+    ):
+        raise ValueError(f"{name} must be one number or have the grid's shape {grid}; got shape {values.shape}")
+    return np.broadcast_to(values, grid).ravel()
+
+
+def require(values: HostArray, is_good: HostArray, name: str, rule: str) -> None:
+    if not is_good.all():
+        raise ValueError(f"{name} must be {rule} at every point that has data; got {values[is_good.argmin()]}")
+
+
+def _floats(value: Any, name: str) -> HostArray:
+    values = value.astype(float).filled(np.nan) if np.ma.isMaskedArray(value) else to_host(value)
+    if values.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must hold real numbers; got values of type {values.dtype}")
+    return values.astype(float, copy=False)

@@ -1,0 +1,151 @@
+"""Whatever the caller passes as data, checked and seen as a matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..backend import Matrix, Table, host_dtype, is_device_array
+from . import labelled
+from .layout import Layout, Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshots:
+    """The caller's data, uncopied. `times` are their dates, if labelled; `is_single` marks data with no time axis."""
+
+    layout: Layout
+    matrix: Matrix
+    times: labelled.Times | None = None
+    is_single: bool = False
+
+    @property
+    def array(self) -> Any:
+        """One of the arrays, to tell where the data live."""
+        return self.matrix.tables[0][0].array
+
+
+def training_snapshots(data: Any, time_axis: int | str | None) -> Snapshots:
+    """Data whose layout is yet to be learnt: an array, a dict or Dataset of them, or a list of runs of those."""
+    runs = _runs(data)
+    layout = _layout_of(runs[0], time_axis)
+    snapshots = _read(runs, layout)
+    _, n_times = snapshots.matrix.shape
+    if n_times < 2:
+        raise ValueError(f"the data hold {n_times} snapshot{'s' * (n_times != 1)}; at least 2 are needed to learn from")
+    return snapshots
+
+
+def new_snapshots(data: Any, layout: Layout, dtype: np.dtype[Any]) -> Snapshots:
+    """Data that must fit `layout`, to be read as `dtype`."""
+    snapshots = _read(_runs(data), layout)
+    if snapshots.matrix.dtype.kind == "c" and dtype.kind != "c":
+        raise ValueError("the data are complex, but the training data were real; pass their real part or fit again")
+    if not snapshots.matrix.shape[1]:
+        raise ValueError("the data hold no snapshot; at least 1 is needed")
+    return Snapshots(layout, Matrix.of(snapshots.matrix.tables, dtype), snapshots.times, snapshots.is_single)
+
+
+def as_array(values: Any, title: str) -> Any:
+    """`values` as an array of numbers. One in a file, in Dask or on a device stays there."""
+    is_lazy = hasattr(values, "chunks") or hasattr(values, "chunking")
+    if not (is_lazy or is_device_array(values) or np.ma.isMaskedArray(values) or isinstance(values, np.memmap)):
+        values = np.asarray(values)
+    if (dtype := host_dtype(values)).kind not in "biufc":
+        raise TypeError(f"{title} must be an array of numbers; got values of type {dtype}")
+    return values
+
+
+def working_dtype(*arrays: Any) -> np.dtype[Any]:
+    """Single precision if that holds all of `arrays` exactly, else double; complex if any is."""
+    # netCDF4 unpacks such integers as it reads, to the type of their scale factor.
+    types = [np.result_type(host_dtype(array), getattr(array, "scale_factor", np.float32(1))) for array in arrays]
+    dtype = np.result_type(np.float32, *types)
+    return np.dtype(dtype.char if dtype.char in "fdFD" else "D" if dtype.kind == "c" else "d")
+
+
+def _runs(data: Any) -> list[Any]:
+    if not isinstance(data, list | tuple):
+        return [data]
+    if not data:
+        raise ValueError("the data are an empty list; pass an array of points by snapshots")
+    return list(data) if any(isinstance(run, Mapping) or getattr(run, "ndim", 0) > 1 for run in data) else [data]
+
+
+def _layout_of(run: Any, time_axis: int | str | None) -> Layout:
+    if labelled.is_dataset(run):
+        return labelled.layout_of(run, time_axis)
+    if not isinstance(run, Mapping):
+        return Layout((_variable_of(None, run, time_axis),))
+    if not run:
+        raise ValueError("the data are an empty dict; give an array for each variable")
+    if len({labelled.is_dataarray(array) for array in run.values()}) > 1:
+        raise ValueError("the variables mix labelled and bare arrays; make them all one or the other")
+    return Layout(tuple(_variable_of(name, array, time_axis) for name, array in run.items()), "dict")
+
+
+def _variable_of(name: Any, array: Any, time_axis: int | str | None) -> Variable:
+    if labelled.is_dataarray(array):
+        return labelled.variable_of(array.name if name is None else name, array, time_axis)
+    title = Variable(name, (), 0).title
+    shape = tuple(as_array(array, title).shape)
+    if len(shape) < 2 or 0 in shape:
+        raise ValueError(f"{title} must have points and snapshots, as (points, snapshots); got shape {shape}")
+    if time_axis is None and len(shape) > 2:
+        raise ValueError(f"got shape {shape} for {title}; with three or more axes, say which is time with time_axis")
+    if time_axis is None and shape[1] > shape[0]:
+        raise ValueError(
+            f"got shape {shape} for {title}, with more columns than rows. Pass time_axis=0 if each row is a "
+            "snapshot (as in scikit-learn and PySensors), or time_axis=1 if each column is"
+        )
+    axis = 1 if time_axis is None else time_axis
+    if not isinstance(axis, int | np.integer) or not -len(shape) <= axis < len(shape):
+        raise ValueError(f"time_axis must be from {-len(shape)} to {len(shape) - 1} for shape {shape}; got {axis!r}")
+    axis = int(axis) % len(shape)
+    return Variable(name, shape[:axis] + shape[axis + 1 :], axis)
+
+
+def _read(runs: list[Any], layout: Layout) -> Snapshots:
+    tables, times, singles = [], [], []
+    for number, run in enumerate(runs):
+        where = f" in run {number}" if len(runs) > 1 else ""
+        arrays = variables_of(run, layout, f"the data{where}")
+        read = [_table(array, variable, where) for array, variable in zip(arrays, layout.variables, strict=True)]
+        if len(counts := {table.shape[1] for table, _ in read}) > 1:
+            raise ValueError(f"the variables{where} differ in their number of snapshots: {sorted(counts)}")
+        tables.append([table for table, _ in read])
+        singles += [is_single for _, is_single in read]
+        times.append(labelled.times_of(arrays, layout))
+    dtype = working_dtype(*(table.array for run in tables for table in run))
+    matrix = Matrix.of(list(zip(*tables, strict=True)), dtype)
+    return Snapshots(layout, matrix, labelled.joined_times(times), len(runs) == 1 and all(singles))
+
+
+def variables_of(data: Any, layout: Layout, title: str) -> list[Any]:
+    """The entry of `data` for each variable of `layout`."""
+    if not isinstance(data, Mapping):
+        if len(layout.variables) > 1:
+            raise ValueError(f"{title} must be a dict or Dataset of {layout.names}; got {type(data).__name__}")
+        return [data]
+    if missing := [name for name in layout.names if name not in data]:
+        raise ValueError(f"{title} must hold the variables {layout.names}; {missing} not among {list(data)}")
+    return [data[name] for name in layout.names]
+
+
+def _table(array: Any, variable: Variable, where: str) -> tuple[Table, bool]:
+    """`array` as points by times, and whether it had no time axis."""
+    title = variable.title + where
+    if labelled.is_dataarray(array):
+        array = labelled.values_on_grid(array, variable, title)
+    array = as_array(array, title)
+    shape = tuple(array.shape)
+    if shape == variable.grid:
+        array = array if is_device_array(array) else np.asanyarray(array[...])
+        return Table(array[..., None], len(shape)), True
+    if len(shape) != len(variable.grid) + 1 or shape != variable.shape(shape[variable.time_axis]):
+        expected = str(variable.shape(-1)).replace("-1", "T")
+        raise ValueError(f"got shape {shape} for {title}; expected {expected} for T snapshots")
+    return Table(array, variable.time_axis), False
