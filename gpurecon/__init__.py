@@ -1,1 +1,33 @@
 """Sensor placement and field reconstruction with POD bases, on NumPy and CuPy."""
+
+from . import bases, datasets
+from .model.basis import Basis, pod
+from .model.filling import Filled, fill_gaps
+from .model.fitting import fit
+from .model.host import to_numpy
+from .model.model import Model
+from .model.reconstruction import Reconstruction, reconstruct
+from .model.scoring import Score
+from .model.storage import load
+from .model.with_basis import place, solve
+from .studies.curve import SensorCurve, sensor_curve
+
+__all__ = [
+    "Basis",
+    "Filled",
+    "Model",
+    "Reconstruction",
+    "Score",
+    "SensorCurve",
+    "bases",
+    "datasets",
+    "fill_gaps",
+    "fit",
+    "load",
+    "place",
+    "pod",
+    "reconstruct",
+    "sensor_curve",
+    "solve",
+    "to_numpy",
+]

@@ -1,0 +1,1 @@
+"""The public calls, and the Basis and Model that they return."""

@@ -1,0 +1,81 @@
+"""`fill_gaps`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..backend import Table, namespace, take
+from ..bases.survey import survey
+from .gaps import FillReport, coverage_of, filled
+from .settings import Settings
+from .space import Space
+from .summary import numbers
+from .training import opened
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Filled:
+    """Data with their gaps filled."""
+
+    field: Any
+    """Like the input. Observed values are untouched; points and snapshots with no value at all stay NaN."""
+    n_modes: int
+    """The rank used; 0 if there was no gap."""
+    expected_rmse: Any
+    """Of the filled values, unweighted, by hiding observed ones in the shapes of the gaps."""
+    n_filled: int
+
+    def __repr__(self) -> str:
+        return f"Filled {self.n_filled:,} values with {self.n_modes} modes; expected RMSE {numbers(self.expected_rmse)}"
+
+
+def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
+    """Fill gaps that move, such as clouds, by iterative gappy POD.
+
+    Parameters
+    ----------
+    data
+        As for `fit`, with NaN or masked values in the gaps.
+    n_modes
+        The rank; by default chosen by seeded cross-validation.
+    **options
+        `xp`, `time_axis`, `seed` and `progress`, as for `fit`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.outer(np.arange(1.0, 41), np.sin(np.arange(20)))
+    >>> gappy = np.where(np.random.default_rng(0).random(X.shape) < 0.1, np.nan, X)
+    >>> bool(np.allclose(fill_gaps(gappy).field, X, atol=1e-4))
+    True
+    """
+    settings = Settings.of("fill_gaps", options, ("xp", "time_axis", "seed", "progress"), n_modes=n_modes)
+    with opened(data, settings) as (snapshots, runner):
+        layout, matrix, xp = snapshots.layout, snapshots.matrix, runner.home.xp
+        variables = [matrix.variable(number) for number in range(len(layout.variables))]
+        coverage = coverage_of(
+            matrix, layout, [survey(own, runner, None, center=True, gram=False) for own in variables]
+        )
+        if coverage.n_gaps:
+            complete, report = filled(
+                replace(matrix, columns=coverage.columns), coverage, runner, n_modes, settings.seed
+            )
+            arrays = [runs[0].array for runs in complete.tables]
+            if coverage.columns.kept is not None:
+                blanks = [xp.full_like(array[:1, :], np.nan) for array in arrays]
+                arrays = [
+                    take(xp.concat(pair), coverage.columns.lookup + 1) for pair in zip(blanks, arrays, strict=True)
+                ]
+        else:
+            arrays = [runner.run(_copy_block, own, combine=["join"])[0] for own in variables]
+            report = FillReport(0, [0.0] * len(arrays))
+        space = Space(layout, matrix.rows, runner, None, None, ())
+        field = space.wrap([Table(array, 0) for array in arrays], snapshots.times, is_single=False)
+    return Filled(field, report.n_modes, layout.by_variable(report.errors), coverage.n_gaps)
+
+
+def _copy_block(block: Any) -> tuple[Any]:
+    return (namespace(block).asarray(block.mT, copy=True),)

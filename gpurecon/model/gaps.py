@@ -1,0 +1,97 @@
+"""Which values are missing, and filling those that move."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..backend import Array, Axis, HostArray, Matrix, Runner, Table, namespace, to_host
+from ..bases.gappy import fill_block, learn_gaps
+from ..bases.survey import Survey
+from ..fields.layout import Layout
+from ..linalg.basics import real
+from .space import refuse_infinity
+
+_SAMPLE_VALUES, _FEWEST_SAMPLED = 2**22, 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Coverage:
+    """The points and snapshots that have any data, and the gaps among those: how many at each kept point."""
+
+    rows: Axis
+    columns: Axis
+    missing: HostArray | None = None
+
+    @property
+    def n_gaps(self) -> int:
+        return 0 if self.missing is None else int(self.missing.sum())
+
+
+@dataclass(frozen=True)
+class FillReport:
+    """The rank used, and each variable's cross-validated RMSE at the gaps."""
+
+    n_modes: int
+    errors: list[float]
+
+
+def coverage_of(matrix: Matrix, layout: Layout, surveys: list[Survey]) -> Coverage:
+    n_times = matrix.shape[1]
+    if all(own.missing is None for own in surveys):
+        return Coverage(matrix.rows, matrix.columns)
+    missing, observed = [], np.zeros(n_times, np.int64)
+    for own, variable, start in zip(surveys, layout.variables, matrix.rows.offsets, strict=False):
+        if own.infinite is not None:
+            raise refuse_infinity(matrix, layout, start + own.infinite)
+        if own.observed is not None and not own.observed.any():
+            raise ValueError(f"every value of {variable.title} is missing (NaN or masked)")
+        missing.append(np.zeros(variable.size, np.int64) if own.missing is None else own.missing)
+        observed += variable.size if own.observed is None else own.observed
+    counts = np.concatenate(missing)
+    kept, times = np.flatnonzero(counts < n_times), np.flatnonzero(observed)
+    if len(times) < 2:
+        raise ValueError(f"only 1 snapshot of {n_times} holds any value; at least 2 are needed to learn from")
+    gaps = counts[kept] - (n_times - len(times))
+    return Coverage(matrix.rows.keep(kept), matrix.columns.keep(times), gaps if gaps.any() else None)
+
+
+def filled(
+    matrix: Matrix, coverage: Coverage, runner: Runner, n_modes: int | None, seed: int
+) -> tuple[Matrix, FillReport]:
+    """A copy of `matrix`, which has all rows and the kept columns, with the gaps filled. Land stays NaN."""
+    generator, rows = np.random.default_rng(seed), coverage.rows
+    share = max(_SAMPLE_VALUES // matrix.shape[1], _FEWEST_SAMPLED) / rows.size
+    samples, factors = [], []
+    for part in rows.parts:
+        size = part.stop - part.start
+        index = part.start + np.sort(generator.choice(size, min(size, max(200, int(share * size))), replace=False))
+        samples.append(runner.gather(replace(matrix, rows=rows), index))
+        # Variables shape the factors alike, whatever their units.
+        factors.append(1 / (_spread(to_host(samples[-1])) or 1.0) if len(rows.parts) > 1 else 1.0)
+    sample = runner.home.xp.concat([values * factor for values, factor in zip(samples, factors, strict=True)])
+    model = learn_gaps(sample, n_modes=n_modes, seed=seed)
+
+    tables, errors = [], []
+    squares, counts = model.residuals
+    for number, part in enumerate(Axis.of([values.shape[0] for values in samples]).parts):
+        shared = [factors[number], *model.arrays]
+        (values,) = runner.run(
+            _fill_block, matrix.variable(number), shared=shared, combine=["join"], step="filling gaps"
+        )
+        tables.append([Table(values, 0)])
+        part = part if counts[part].any() else slice(None)
+        errors.append(float(np.sqrt(squares[part].sum() / max(counts[part].sum(), 1)) / factors[number]))
+    return Matrix.of(tables, matrix.dtype), FillReport(model.n_modes, errors)
+
+
+def _spread(values: HostArray) -> float:
+    return float(np.sqrt(real(np.nanvar(values, axis=1, dtype=np.result_type(values, float))).mean()))
+
+
+def _fill_block(block: Array, factor: float, *arrays: Array) -> tuple[Array]:
+    if factor == 1:
+        return (fill_block(block, *arrays).mT,)
+    xp = namespace(block)
+    return (xp.where(xp.isnan(block), fill_block(block * factor, *arrays) / factor, block).mT,)

@@ -1,0 +1,184 @@
+"""A fitted model: field = mean + patterns x coefficients, with the coefficients estimated from readings."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..backend import Array, Axis, HostArray, Matrix, backend_of, namespace
+from ..estimation.estimator import Estimator
+from ..fields.snapshots import Snapshots
+from . import readings as reading
+from .basis import Basis
+from .network import Network
+from .projection import project
+from .readings import Readings
+from .scoring import Score, score
+from .space import Space
+from .summary import Summary, numbers
+from .uncertainty import Uncertainty
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Sensors, and all that is needed to rebuild a field from them. Made by `fit` or `load`."""
+
+    network: Network
+    patterns: Array
+    """(K, n): modes, or the covariances between the field and each sensor."""
+    estimator: Estimator
+    basis: Basis
+    """The leading POD modes of the training data, which `fill` uses."""
+    extremes: HostArray
+    """(variables, 2): the least and the greatest training value."""
+    summary: Summary
+    _assess: Callable[[], Uncertainty] | None
+
+    @property
+    def space(self) -> Space:
+        return self.network.space
+
+    @property
+    def sensors(self) -> HostArray:
+        """Flat indices into the caller's points, best first. With variables on several grids, they count on."""
+        return self.network.places.copy()
+
+    @property
+    def sensor_names(self) -> list[str]:
+        return self.network.names
+
+    @cached_property
+    def uncertainty(self) -> Uncertainty:
+        assert self._assess is not None
+        with self.space.runner.compute.active():
+            uncertainty = self._assess()
+        # That was the last hold on the training data.
+        object.__setattr__(self, "_assess", None)
+        return uncertainty
+
+    @property
+    def expected_rmse(self) -> Any:
+        """The RMSE on unseen snapshots, by cross-validation; a dict for several variables."""
+        return self.space.layout.by_variable(self.uncertainty.expected.tolist())
+
+    @property
+    def baseline_rmse(self) -> Any:
+        """The same for the training mean alone."""
+        return self.space.layout.by_variable(self.uncertainty.baseline.tolist())
+
+    @cached_property
+    def importance(self) -> Any:
+        """(P,), on the host: how much `expected_rmse` would rise if each sensor were lost."""
+        with self.space.runner.compute.active():
+            added = self.uncertainty.importance(self.space, self.patterns, self.estimator, self.network.owners)
+        return self.space.layout.by_variable(list(added))
+
+    def measure(self, data: Any) -> Any:
+        """What the sensors would read in `data`: (P, T), or (P,) for a single snapshot."""
+        with self.space.runner.compute.active():
+            snapshots = self.space.read(data)
+            readings = Readings(self.network.read(snapshots.matrix), snapshots.times, snapshots.is_single)
+            return reading.to_caller(readings, self.network)
+
+    def predict(self, readings: Any, *, return_std: bool = False, check: bool = True) -> Any:
+        """The field that `readings` imply, laid out like the training data.
+
+        Parameters
+        ----------
+        readings
+            (P, T) or (P,), in the order of `sensors`; a dict for several variables. NaN marks a sensor that was
+            down. A snapshot with no reading at all gives NaN.
+        return_std
+            Also return each value's standard error, which is wider where sensors are down.
+        check
+            Refuse readings far outside the training values, and markers such as -999.
+        """
+        space = self.space
+        with space.runner.compute.active():
+            given = reading.from_caller(readings, self.network)
+            if check or np.isinf(given.values).any():
+                reading.refuse_impossible(given, self.network, self.extremes)
+            coefficients = self.coefficients(
+                space.runner.home.asarray(given.values, np.result_type(space.dtype, float))
+            )
+            field = space.field(self.patterns, space.mean, coefficients, given.times, given.is_single)
+            if not return_std:
+                return field
+            maps, picks = self.uncertainty.standard_errors(space, self.patterns, self.estimator, np.isnan(given.values))
+            return field, space.field(maps, None, picks, given.times, given.is_single)
+
+    def score(self, data: Any) -> Score:
+        """Measure `data`, rebuild it, and compare at its observed values. The field is never held whole."""
+        with self.space.runner.compute.active():
+            snapshots = self.space.read(data)
+            matrix = self.space.runner.hold(snapshots.matrix)
+            return self.compare(self.estimate(matrix, snapshots), matrix)
+
+    def fill(self, data: Any) -> Any:
+        """`data` with the gaps of each snapshot filled from its other values. An empty snapshot stays NaN."""
+        space, basis = self.space, self.basis
+        with space.runner.compute.active():
+            snapshots = space.read(data)
+            matrix = space.runner.hold(snapshots.matrix)
+            coefficients = project(space, basis.patterns, basis.spectrum, basis.degrees, matrix)
+            tables = space.tables(basis.patterns, space.mean, coefficients)
+            times = slice(0, matrix.shape[1])
+            for number, table in enumerate(tables):
+                for span in space.runner.spans(Axis.of([table.shape[0]]), times.stop * space.dtype.itemsize):
+                    estimate = table.read(span, times)
+                    known, xp = matrix.variable(number).read(span, times, backend_of(estimate)), namespace(estimate)
+                    table.write(span, xp.where(xp.isnan(known), estimate, known))
+            return space.wrap(tables, snapshots.times, snapshots.is_single)
+
+    def sensor_table(self) -> Any:
+        """A pandas DataFrame with a row for each sensor: name, rank, flat index, coordinates and importance."""
+        import pandas
+
+        network, layout = self.network, self.space.layout
+        columns: dict[str, Any] = {"name": network.names, "rank": np.arange(1, network.size + 1)}
+        if network.measurement is None:
+            columns |= {"index": network.places, **network.coordinates()}
+        if network.moved is not None:
+            unit = "_km" if network.geometry and network.geometry.on_sphere else ""
+            columns[f"moved{unit}"] = np.pad(
+                network.moved, (0, network.size - len(network.moved)), constant_values=np.nan
+            )
+        if layout.container == "array":
+            return pandas.DataFrame(columns | {"importance": self.importance})
+        return pandas.DataFrame(columns | {f"importance_{name}": added for name, added in self.importance.items()})
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
+        """Write one .npz file, without pickle, that `load` opens on any backend."""
+        from .storage import save
+
+        save(self, path, overwrite)
+
+    def coefficients(self, readings: Array) -> Array:
+        """(K, T) in double precision, from the live channels' `readings` on the model's device."""
+        return self.estimator(self.network.anomalies(readings))
+
+    def estimate(self, matrix: Matrix, snapshots: Snapshots) -> Array:
+        """The coefficients for new data, whose readings may be any number but a marker."""
+        readings = Readings(self.network.read(matrix), snapshots.times, snapshots.is_single)
+        reading.refuse_impossible(readings, self.network, self.extremes, markers_only=True)
+        return self.coefficients(readings.values)
+
+    def compare(self, coefficients: Array, matrix: Matrix) -> Score:
+        return score(self.space, self.patterns, coefficients, matrix, np.diff(self.extremes)[:, 0])
+
+    def describe(self) -> list[str]:
+        """The lines of the printed form."""
+        expected = f"{numbers(self.expected_rmse)} (the mean alone: {numbers(self.baseline_rmse)})"
+        lines = [f"Expected RMSE on unseen data: {expected}", *self.summary.lines(self.network.size)]
+        if (moved := self.network.moved) is not None and self.network.geometry is not None:
+            unit = " km" * self.network.geometry.on_sphere
+            lines.append(f"Existing sensors were moved to points with data, by at most {moved.max():.3g}{unit}")
+        return lines
+
+    def __repr__(self) -> str:
+        return "\n".join(self.describe())

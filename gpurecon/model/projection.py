@@ -1,0 +1,71 @@
+"""The coefficients of whole snapshots in orthonormal modes, with a mask for each snapshot that has gaps."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..backend import Array, Matrix, backend_of, namespace, take, to_host
+from ..bases.modes import Spectrum
+from ..linalg.basics import conj, double, real, squared
+from ..linalg.masked import masked_grams
+from .space import Space, refuse_infinity
+
+_GRAM_VALUES = 2**24
+
+
+def project(space: Space, modes: Array, spectrum: Spectrum, degrees: int, matrix: Matrix) -> Array:
+    """(K, T) in double precision, for `matrix` at the kept rows."""
+    xp = space.runner.home.xp
+    points = [modes, space.mean, space.scale]
+    matrix = space.runner.hold(matrix)
+    (products,) = space.runner.run(_product_block, matrix, points=points, combine=["sum"], step="projecting")
+    is_gappy = to_host(~xp.isfinite(products[0, :]))
+    if not is_gappy.any():
+        return products
+    gappy, parts = np.flatnonzero(is_gappy), []
+    for times in np.array_split(gappy, -(-len(gappy) * modes.shape[0] ** 2 // _GRAM_VALUES)):
+        some = Matrix(matrix.tables, matrix.dtype, matrix.rows, matrix.columns.keep(times))
+        sums = space.runner.run(_masked_block, some, points=points, combine=["sum"] * 3, step="projecting around gaps")
+        if not bool(xp.all(xp.isfinite(sums[2]))):
+            raise refuse_infinity(matrix, space.layout)
+        parts.append(_posterior(*sums, spectrum, degrees, float(np.finfo(space.dtype).eps)))
+    fitted = take(xp.concat(parts, axis=1), np.maximum(np.cumsum(is_gappy) - 1, 0), axis=1)
+    return xp.where(space.runner.home.asarray(is_gappy), fitted, products)
+
+
+def _posterior(grams: Array, products: Array, energies: Array, spectrum: Spectrum, degrees: int, eps: float) -> Array:
+    """Least squares, drawn to the training spread as far as the snapshot's own misfit calls for.
+
+    Plain least squares blows up for a mode that lies mostly in a gap.
+    """
+    backend, n_modes = backend_of(grams), grams.shape[-1]
+    xp, squares = backend.xp, spectrum.values**2
+    spread = backend.asarray(np.sqrt(squares[:n_modes] / degrees))
+    grams, products = grams * (spread[:, None] * spread), products.mT[:, :, None] * spread[:, None]
+    identity, floor = backend.eye(n_modes, grams.dtype), eps * 1e-2 * float(squares[n_modes - 1] / degrees)
+    floor = floor + 1e-15 * xp.linalg.diagonal(real(grams))[:, :, None]
+    plain = xp.linalg.solve(grams + floor * identity, products)
+    misfit = xp.maximum(energies * (1 - 8 * eps) - xp.sum(real(conj(plain) * products), axis=(1, 2)), 0.0)
+    # What the modes miss is not white noise: this share of it lies along its strongest pattern.
+    left = spectrum.total - squares[:n_modes].sum()
+    is_known = len(squares) > n_modes and left > 100 * eps * spectrum.total
+    share = min(1.0, squares[n_modes] / left) if is_known else 1 / max(n_modes, 10)
+    solution = xp.linalg.solve(grams + (floor + float(share) * misfit[:, None, None]) * identity, products)
+    is_empty = xp.sum(xp.linalg.diagonal(real(grams)), axis=-1) == 0
+    return xp.where(is_empty, xp.nan, (solution[:, :, 0] * spread).mT)
+
+
+def _product_block(block: Array, modes: Array, mean: Array, scale: Array | None) -> tuple[Array]:
+    return (conj(modes if scale is None else modes * scale * scale) @ (block - mean[:, None]),)
+
+
+def _masked_block(block: Array, modes: Array, mean: Array, scale: Array | None) -> tuple[Array, ...]:
+    xp = namespace(block)
+    is_seen = ~xp.isnan(block)
+    anomalies = xp.where(is_seen, block - mean[:, None], 0)
+    if scale is not None:
+        modes, anomalies = modes * scale, anomalies * scale[:, None]
+    # Gaps make these systems ill-conditioned, so they are formed in double precision.
+    modes, anomalies = double(modes), double(anomalies)
+    energies = backend_of(block).ones(block.shape[0]) @ squared(anomalies)
+    return masked_grams(modes, is_seen), conj(modes) @ anomalies, energies

@@ -1,0 +1,169 @@
+"""The few thousand points on which all cross-validation is done, so that its cost does not grow with the field."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..backend import Array, HostArray, namespace, take, to_host
+from ..estimation.folds import Fold, evenly
+from ..estimation.recipe import Frame, Points
+from ..linalg.basics import adjoint, cast, double, epsilon
+from ..linalg.decompose import leading_svd
+from ..placers import Constraints
+from .constraints import Ground
+from .network import Network, measure_block
+from .training import Training
+
+_ROWS, _FEWEST_ROWS, _VALUES = 3000, 600, 2**25
+_FEWEST_ON_A_GRID = 200
+# Of a longer record, a fold's modes and placements come from this many snapshots.
+_MOST_TIMES = 1500
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`patterns` (K, n) and `coefficients` (K, M) are those of a basis that was given. `n_sensors` is the most asked for."""
+
+    training: Training
+    ground: Ground
+    n_sensors: int
+    patterns: Array | None = None
+    coefficients: Array | None = None
+
+    @cached_property
+    def _chosen(self) -> tuple[HostArray, HostArray]:
+        """The sites, rising, and which of them are a fair sample; the rest are there to hold sensors."""
+        sites, constraints = self.training.space.sites, self.ground.constraints
+        generator = np.random.default_rng(self.ground.settings.seed)
+        size = int(np.clip(_VALUES // self.training.anomalies.matrix.shape[1], _FEWEST_ROWS, _ROWS)) // sites.probes
+
+        def some(among: HostArray, count: int) -> HostArray:
+            return (
+                among
+                if len(among) <= count
+                else among[generator.choice(len(among), count, replace=False, shuffle=False)]
+            )
+
+        eligible = self._eligible_sites
+        grids = np.split(
+            eligible,
+            np.searchsorted(eligible, sites.places.count_before(self.training.space.layout.place_offsets[1:-1])),
+        )
+        fair = np.concatenate([some(own, max(_FEWEST_ON_A_GRID, size * len(own) // len(eligible))) for own in grids])
+        allowed = eligible if constraints.allowed is None else np.flatnonzero(constraints.allowed)
+        is_short = (len(fair) if constraints.allowed is None else constraints.allowed[fair].sum()) < max(
+            size // 2, 2 * self.n_sensors
+        )
+        extra = some(allowed, max(size // 2, 2 * self.n_sensors)) if is_short else allowed[:0]
+        chosen = np.unique(np.concatenate([fair, extra, constraints.existing]))
+        return chosen, np.isin(chosen, fair)
+
+    @cached_property
+    def _eligible_sites(self) -> HostArray:
+        return np.flatnonzero(self.training.space.sites.largest(to_host(self.training.varies)))
+
+    @property
+    def sites(self) -> HostArray:
+        return self._chosen[0]
+
+    @cached_property
+    def rows(self) -> HostArray:
+        """The kept row of each of the `points`, probe by probe; -1 for a row of zeros where a variable has none."""
+        return self.training.space.sites.rows(self.sites).ravel()
+
+    @cached_property
+    def points(self) -> Points:
+        space, rows = self.training.space, np.maximum(self.rows, 0)
+        scale = space.scale_at(rows) * space.runner.home.asarray(self.rows >= 0, "float64")
+        return self._points(rows, np.tile(self.sites, space.sites.probes), scale)
+
+    @cached_property
+    def target_index(self) -> HostArray:
+        return np.flatnonzero(np.tile(self._chosen[1], self.training.space.sites.probes) & (self.rows >= 0))
+
+    @cached_property
+    def targets(self) -> Points:
+        return self.points if len(self.target_index) == len(self.rows) else self.points.subset(self.target_index)
+
+    @cached_property
+    def constraints(self) -> Constraints:
+        return self.ground.constraints.subset(self.sites)
+
+    def at(self, sites: HostArray) -> Points:
+        """The rows that sensors at these of the sample's own sites read."""
+        return self.points.subset(
+            (np.arange(self.training.space.sites.probes)[:, None] * len(self.sites) + sites).ravel()
+        )
+
+    def sensors(self, network: Network) -> Points:
+        """The live channels of `network`."""
+        if network.measurement is None:
+            sites = self.training.space.sites.places.find(network.places[network.owners])
+            return self._points(network.rows, sites, network.scale)
+        anomalies = self.training.anomalies
+        (values,) = anomalies.run(measure_block, points=[network.measurement], combine=["sum"], weighted=False)
+        patterns = None if self.patterns is None else network.sample(self.patterns)
+        rounding = anomalies.epsilon * float(np.abs(to_host(network.sample(anomalies.mean))).max())
+        return Points(values, None, patterns, self.ground.reading_noise(network), rounding)
+
+    def frame(self, fold: Fold, n_modes: int | None) -> Frame | None:
+        """What the estimate stays inside in `fold`: the given basis, or the fold's own first modes."""
+        if self.coefficients is not None:
+            return Frame(fold.training(self.coefficients))
+        if n_modes is None:
+            return None
+        values, right = self.spectrum(fold)
+        values, right = values[: min(n_modes, values.shape[0])], right[:, : min(n_modes, values.shape[0])]
+        # Scaled as the modes of all points are, for the solvers whose penalty is not relative.
+        values = values * (len(self._eligible_sites) / int(self._chosen[1].sum())) ** 0.5
+        thinning = (fold.n_train / min(fold.n_train, _MOST_TIMES)) ** 0.5
+        return Frame(values[:, None] * thinning * adjoint(right), right / values)
+
+    def spectrum(self, fold: Fold) -> tuple[Array, Array]:
+        """The singular values of the fold's training part, and the right vectors (M, r), zero outside it."""
+        if fold[:2] not in self._spectra:
+            backend, times = self.training.space.runner.home, self.training_times(fold)
+            values, right = leading_svd(self.training_values(self.targets, fold))
+            if not values.shape[0]:
+                # Nothing varies in this fold. One mode that is zero everywhere predicts the mean.
+                values, right = backend.ones(1), backend.zeros((len(times), 1), right.dtype)
+            index = np.zeros(fold.n_times, np.int64)
+            index[times] = np.arange(1, len(times) + 1)
+            self._spectra[fold[:2]] = values, take(backend.xp.concat([0 * right[:1, :], right]), index)
+        return self._spectra[fold[:2]]
+
+    def training_times(self, fold: Fold) -> HostArray:
+        return np.flatnonzero(fold.is_train)[evenly(fold.n_train, _MOST_TIMES)]
+
+    def training_values(self, points: Points, fold: Fold) -> Array:
+        values = take(points.values, self.training_times(fold), axis=1)
+        if not fold.centered:
+            return values
+        values = values - values[:, :1]
+        return values - namespace(values).mean(values, axis=1, keepdims=True)
+
+    def is_filled(self, times: HostArray) -> Array | None:
+        """(T, targets): which values at `times` were gaps."""
+        if not self.training.coverage.n_gaps:
+            return None
+        observed = replace(self.training.observed, columns=self.training.coverage.columns)
+        values = take(self.training.space.runner.gather(observed, self.rows[self.target_index]), times, axis=1)
+        return self.training.space.runner.home.xp.isnan(values).mT
+
+    @cached_property
+    def _spectra(self) -> dict[tuple[int, ...], tuple[Array, Array]]:
+        return {}
+
+    def _points(self, rows: HostArray, sites: HostArray, scale: Array) -> Points:
+        anomalies, ground, home = self.training.anomalies, self.ground, self.training.space.runner.home
+        mean = take(anomalies.mean, rows)
+        return Points(
+            anomalies.rows(rows, weighted=False) * cast(scale, double(mean).dtype)[:, None],
+            None if ground.geometry is None else home.asarray(ground.geometry.at(sites).positions()),
+            None if self.patterns is None else double(take(self.patterns, rows, axis=1)) * scale,
+            None if ground.noise is None else (home.asarray(ground.noise[rows]) * scale) ** 2,
+            epsilon(mean) * float(home.xp.max(home.xp.abs(double(mean)) * scale)),
+        )

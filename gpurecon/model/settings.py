@@ -1,0 +1,122 @@
+"""The options of the public calls, checked once."""
+
+from __future__ import annotations
+
+import difflib
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, fields
+from functools import partial
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+from ..backend import Reporter
+from ..bases.pod import METHODS
+from ..placers import PLACERS, Placer
+from ..placers.custom import custom
+from ..solvers import SOLVERS
+
+DATA_OPTIONS = ("xp", "time_axis", "center", "weights", "scale", "seed", "progress")
+CONSTRAINTS = ("coords", "allowed", "existing", "min_distance", "cost", "noise")
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Every option, with the defaults of `fit`, whose docstring says what they mean."""
+
+    n_sensors: int | None = None
+    target_rmse: Any = None
+    placer: str | Callable[..., Any] = "variance"
+    solver: str | Callable[..., Any] = "auto"
+    n_modes: int | None = None
+    energy: float | None = None
+    method: str = "auto"
+    basis: Any = None
+    measurement: Any = None
+    alpha: float | None = None
+    sparsity: int | None = None
+    xp: ModuleType | str | None = None
+    time_axis: int | str | None = None
+    center: bool = True
+    weights: Any = None
+    scale: bool | None = None
+    coords: Any = None
+    allowed: Any = None
+    existing: Any = None
+    min_distance: float | None = None
+    cost: Any = None
+    noise: Any = None
+    seed: int = 0
+    progress: bool | Reporter = False
+
+    @classmethod
+    def of(cls, call: str, options: dict[str, Any], known: Collection[str] | None = None, **fixed: Any) -> Settings:
+        """The `options` that `call` was given, of those `known` to it (by default all that are not `fixed`)."""
+        known = known or [field.name for field in fields(cls) if field.name not in fixed]
+        for name in options:
+            if name not in known:
+                raise TypeError(f"{call} has no option {name!r}{_suggestion(name, known)}; it takes {', '.join(known)}")
+        return cls(**fixed, **options)
+
+    def __post_init__(self) -> None:
+        for name in ("n_sensors", "n_modes", "sparsity"):
+            if (value := getattr(self, name)) is not None:
+                check_count(value, name)
+        check_count(self.seed, "seed", least=0)
+        _check_number(self.energy, "energy", "a share above 0 and at most 1, such as 0.99", lambda x: 0 < x <= 1)
+        for name in ("alpha", "min_distance"):
+            _check_number(getattr(self, name), name, "a number of at least 0", lambda x: 0 <= x < math.inf)
+        for name in ("center", "scale"):
+            if (value := getattr(self, name)) is not None and not (
+                hasattr(value, "__index__") or hasattr(value, "item")
+            ):
+                raise TypeError(f"{name} must be True or False; got {value!r}")
+        if self.n_modes is not None and self.energy is not None:
+            raise ValueError(f"got n_modes={self.n_modes} and energy={self.energy}; give one of the two")
+        check_name(self.method, "method", METHODS)
+        if not callable(self.placer):
+            check_name(self.placer, "placer", PLACERS)
+        if not callable(self.solver):
+            check_name(self.solver, "solver", ("auto", *SOLVERS))
+        if self.cost is not None and not self.placing.has_gain:
+            takers = [name for name, placer in PLACERS.items() if placer.has_gain]
+            raise ValueError(f"placer {name_of(self.placer)!r} has no gain for cost to divide; use one of {takers}")
+
+    @property
+    def placing(self) -> Placer:
+        if isinstance(self.placer, str):
+            return PLACERS[self.placer]
+        return Placer(partial(custom, self.placer), "estimate", has_gain=False, is_nested=False)
+
+    def solver_for(self, auto: str) -> str | Callable[..., Any]:
+        """The solver, with `auto` for "auto". An option that it would ignore is refused."""
+        solver = auto if self.solver == "auto" else self.solver
+        for option in ("alpha", "sparsity"):
+            takers = [name for name, known in SOLVERS.items() if option in known.options]
+            if getattr(self, option) is not None and solver not in takers:
+                raise ValueError(f"solver {name_of(solver)!r} takes no {option}; choose a solver from {takers}")
+        return solver
+
+
+def name_of(method: str | Callable[..., Any]) -> str:
+    return method if isinstance(method, str) else getattr(method, "__name__", "custom")
+
+
+def check_count(value: Any, name: str, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}")
+
+
+def check_name(value: Any, name: str, known: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in known:
+        raise ValueError(f"unknown {name} {value!r}{_suggestion(str(value), known)}; use one of {', '.join(known)}")
+
+
+def _check_number(value: Any, name: str, rule: str, is_good: Callable[[float], bool]) -> None:
+    if value is not None and (isinstance(value, bool) or not isinstance(value, Real) or not is_good(float(value))):
+        raise ValueError(f"{name} must be {rule}; got {value!r}")
+
+
+def _suggestion(word: str, known: Collection[str]) -> str:
+    return "".join(f" (did you mean {match!r}?)" for match in difflib.get_close_matches(word.lower(), known, n=1))

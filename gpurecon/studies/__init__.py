@@ -1,0 +1,1 @@
+"""Drivers that compare many designs."""

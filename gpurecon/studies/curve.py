@@ -1,0 +1,123 @@
+"""Held-out error against the number of sensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..backend import HostArray, report
+from ..model.learner import Learner
+from ..model.settings import Settings, check_count, name_of
+from ..model.summary import numbers
+from ..model.training import opened
+
+# The estimate is tuned afresh whenever the count has grown by this factor.
+_RETUNE = 1.4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SensorCurve:
+    """Cross-validated RMSE, as host arrays along `n_sensors`; each is a dict of those for several variables."""
+
+    n_sensors: HostArray
+    rmse: dict[str, Any]
+    """By placer. NaN beyond the count that fits."""
+    projection_rmse: Any
+    """Of whole snapshots projected on as many modes as there are sensors. A tapered estimate can do better."""
+    sensors: dict[str, HostArray]
+    """By placer, for the largest count."""
+
+    def to_pandas(self) -> Any:
+        """A row for each count, and a column for each placer and for the projection (and variable)."""
+        import pandas
+
+        index = pandas.Index(self.n_sensors, name="n_sensors")
+        columns = {**self.rmse, "projection": self.projection_rmse}
+        if isinstance(self.projection_rmse, dict):
+            return pandas.concat({name: pandas.DataFrame(own, index) for name, own in columns.items()}, axis=1)
+        return pandas.DataFrame(columns, index)
+
+    def __repr__(self) -> str:
+        def cell(values: Any, row: int) -> str:
+            return numbers(
+                {name: own[row] for name, own in values.items()} if isinstance(values, dict) else values[row]
+            )
+
+        columns = {**self.rmse, "projection": self.projection_rmse}
+        rows = np.unique(np.geomspace(1, len(self.n_sensors), 8).round().astype(int)) - 1
+        table = [
+            ["sensors", *columns],
+            *([str(self.n_sensors[row]), *(cell(own, row) for own in columns.values())] for row in rows),
+        ]
+        width = max(len(text) for line in table for text in line) + 2
+        return "\n".join(
+            ["RMSE on held-out snapshots", *("".join(text.rjust(width) for text in line) for line in table)]
+        )
+
+
+def sensor_curve(
+    data: Any,
+    max_sensors: int | None = None,
+    *,
+    placers: Sequence[str | Callable[..., Any]] | None = None,
+    **options: Any,
+) -> SensorCurve:
+    """The error on held-out snapshots for each number of sensors.
+
+    Each placer places `max_sensors` once in each of three folds, and a smaller count uses the first of those.
+
+    Parameters
+    ----------
+    data, **options
+        As for `fit`.
+    max_sensors
+        By default 10 x K95; at most as many as fit.
+    placers
+        Those to compare; by default the one of `placer`.
+
+    Examples
+    --------
+    >>> import gpurecon as gr
+    >>> curve = sensor_curve(gr.datasets.synthetic_ocean(500, 60), 12, placers=["variance", "random"])
+    >>> bool(curve.rmse["variance"][-1] < curve.rmse["variance"][0])
+    True
+    """
+    if max_sensors is not None:
+        check_count(max_sensors, "max_sensors")
+    settings = Settings.of("sensor_curve", options, n_sensors=max_sensors, target_rmse=None, measurement=None)
+    if placers is not None and ("placer" in options or isinstance(placers, str) or not len(placers)):
+        raise ValueError(f"give either placer, or placers as a list of one or more; got placers={placers!r}")
+    cases = [replace(settings, placer=placer) for placer in placers or [settings.placer]]
+    with opened(data, settings) as (snapshots, runner):
+        errors, sensors, training = {}, {}, None
+        for case in cases:
+            learner = Learner(snapshots, runner, case, training, must_fit=False)
+            training, name = learner.training, name_of(case.placer)
+            counts = np.arange(max(1, learner.counts.least), learner.most + 1)
+            errors[name], sensors[name] = _errors(learner, counts)
+        projection = learner.validator.rmse(learner.validator.projection_squares(learner.most))[counts - 1]
+    by_variable = snapshots.layout.by_variable
+    rmse = {name: by_variable(list(values.T)) for name, values in errors.items()}
+    return SensorCurve(counts, rmse, by_variable(list(projection.T)), sensors)
+
+
+def _errors(learner: Learner, counts: HostArray) -> tuple[HostArray, HostArray]:
+    """(counts, variables), and the sensors of the whole record."""
+    validator, is_nested = learner.validator, learner.settings.placing.is_nested
+    design = learner.design(learner.most)
+    in_folds = learner.place_in_folds(design.network.size) if design.in_folds is None else design.in_folds
+    sites = learner.training.space.sites.places.find(design.network.places)
+    errors, tuned_at = np.full((len(counts), len(learner.training.totals)), np.nan), 0
+    for row, count in enumerate(counts[counts <= len(sites)].tolist()):
+        report("tracing the curve", row + 1, len(counts))
+        network = learner.ground.network(sites[:count])
+        if count > _RETUNE * tuned_at:
+            tuned, tuned_at = learner.tuned(network).recipe, count
+        recipe = replace(learner.recipe(count), ridge=tuned.ridge, taper=tuned.taper)
+        own = in_folds if is_nested else learner.place_in_folds(count)
+        squares = validator.honest(recipe, None if own is None else own[:, :count])
+        errors[row] = validator.rmse(validator.shared(recipe, network) if squares is None else squares)
+    return errors, design.network.places
