@@ -18,6 +18,7 @@ from .progress import Reporter, report, reporting
 from .runner import Runner
 from .shortcuts import column, largest, matmul_into, matmul_like, take
 from .table import Table
+from .threads import one_blas_thread
 
 __all__ = [
     "HOST",
@@ -38,6 +39,7 @@ __all__ = [
     "matmul_into",
     "matmul_like",
     "namespace",
+    "one_blas_thread",
     "report",
     "reporting",
     "resolve",

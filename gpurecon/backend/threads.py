@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -28,14 +29,27 @@ def thread_count() -> int:
     return min((library.num_threads for library in _blas().lib_controllers), default=1)
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[bool]:
+    """Keep BLAS's workers asleep: once woken they spin, and slow the next pass. False if another caller has them."""
+    if not _blas_in_hand.acquire(blocking=False):
+        yield False
+        return
+    try:
+        with _blas().limit(limits=1):
+            yield True
+    finally:
+        _blas_in_hand.release()
+
+
 def map_in_order(work: Callable[[Item], Outcome], items: Sequence[Item], threads: int) -> Iterator[Outcome]:
     """`map(work, items)` on up to `threads` threads, with few results waiting at a time."""
     threads = min(threads, len(items))
-    if threads < 2 or not _blas_in_hand.acquire(blocking=False):
-        yield from map(work, items)
-        return
-    try:
-        with _blas().limit(limits=1), ThreadPoolExecutor(threads) as pool:
+    with one_blas_thread() if threads > 1 else nullcontext(False) as is_held:
+        if not is_held:
+            yield from map(work, items)
+            return
+        with ThreadPoolExecutor(threads) as pool:
             waiting: deque[Future[Outcome]] = deque()
             for item in items:
                 waiting.append(pool.submit(work, item))
@@ -43,5 +57,3 @@ def map_in_order(work: Callable[[Item], Outcome], items: Sequence[Item], threads
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
-    finally:
-        _blas_in_hand.release()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend import Array, HostArray, backend_of, host_dtype, matmul_into, report, take, to_host
 from ..linalg.basics import epsilon
-from .picker import Picker, stacked
+from .picker import Picker, each_basis
 from .problem import Candidates, Constraints
 from .qr import qr
 
@@ -23,7 +23,7 @@ _PANELS_FROM = 2**18
 def deim(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
     """One sensor for each of the first `count` modes; where those or their rank run out, by leverage."""
     if candidates.batch:
-        return stacked([deim(candidates.item(item), constraints, count) for item in range(candidates.batch[0])])
+        return each_basis(deim, candidates, constraints, count)
     leading = replace(candidates, modes=candidates.modes[: min(count, candidates.modes.shape[0]), :])
     sensors = _Elimination(leading, constraints, count).run()
     return sensors if len(sensors) == count else qr(leading, replace(constraints, existing=sensors), count)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, largest, namespace, report, take, to_host
 from ..linalg.basics import double, epsilon
-from .picker import Picker, stacked
+from .picker import Picker, each_basis
 from .problem import Candidates, Constraints
 
 POOL = 4096
@@ -46,8 +47,7 @@ def select(
     is_large = n_modes * n_rows > _POOL_FROM and candidates.n_sites > 4 * POOL
     on_gpu = backend_of(candidates.modes).is_gpu
     if is_large and candidates.batch and not on_gpu:
-        items = map(candidates.item, range(candidates.batch[0]))
-        return stacked([select(make_rule, item, constraints, count) for item in items])
+        return each_basis(partial(select, make_rule), candidates, constraints, count)
     rule = make_rule(candidates)
     picker = Picker(candidates, constraints)
     for site in picker.chosen:

@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from ..backend import Array, HostArray, Runner, largest, namespace, report, take, to_host
+from ..backend import Array, HostArray, Runner, largest, namespace, one_blas_thread, report, take, to_host
 from ..linalg.basics import double, epsilon, squared, squared_norms
 from .conditioning import RESOLUTION, Conditioning
 from .picker import Picker, each_basis
@@ -58,7 +58,8 @@ class _Search:
         return None if priority == -math.inf else int(site)
 
     def _next(self) -> int | None:
-        vectors, values, _ = np.linalg.svd(self._sampled, full_matrices=self._sampled.shape[1] < len(self._sampled))
+        with one_blas_thread():
+            vectors, values, _ = np.linalg.svd(self._sampled, full_matrices=self._sampled.shape[1] < len(self._sampled))
         poles, transform = (values / values[0]) ** 2, vectors.conj().T / values[0]
         rank = int(np.count_nonzero(poles > self._negligible))
         poles = np.pad(poles[:rank], (0, len(transform) - rank))
@@ -92,7 +93,8 @@ class _Search:
     def _ceilings(self, conditioning: Conditioning, sites: HostArray) -> HostArray:
         """Tighter than the first: in double precision, and around the best place so far."""
         subset = self._candidates.subset(sites)
-        return to_host(conditioning.ceilings(replace(subset, modes=double(subset.modes)), self._rises))
+        with one_blas_thread():
+            return to_host(conditioning.ceilings(replace(subset, modes=double(subset.modes)), self._rises))
 
     def _judge(
         self, conditioning: Conditioning, sites: HostArray, best: int | None, bar: float
@@ -100,7 +102,8 @@ class _Search:
         """The best place after a look at the rising `sites`, and the merit that another must exceed."""
         if not len(sites):
             return best, bar
-        merits, rises = conditioning.exact(self._on_host(sites))
+        with one_blas_thread():
+            merits, rises = conditioning.exact(self._on_host(sites))
         winner = np.argmax(merits >= merits.max() * (1 - 1e-13))
         if merits[winner] <= bar:
             return best, bar
