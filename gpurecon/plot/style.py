@@ -1,0 +1,66 @@
+"""Colours, axes and labels that all pictures share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+LAND, GAP = "#9a9a9a", "#d6d6d6"
+# Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
+LINES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""For any label that holds a user's words."""
+
+
+def require_matplotlib() -> None:
+    if find_spec("matplotlib") is None:
+        raise ImportError("plots need matplotlib, which comes with the cli extra: pip install 'gpurecon[cli]'")
+
+
+def axes_for(ax: Any, count: int, size: tuple[float, float], columns: int = 1) -> list[Any]:
+    """The caller's `count` axes, or those of a new figure with panels of `size` inches."""
+    require_matplotlib()
+    if ax is not None:
+        axes = list(np.ravel(ax))
+        if len(axes) != count:
+            raise ValueError(f"this picture has {count} panel{'s' * (count != 1)}, but ax holds {len(axes)} axes")
+        return axes
+    from matplotlib import pyplot
+
+    return panels(pyplot.figure, count, size, columns)
+
+
+def panels(new_figure: Any, count: int, size: tuple[float, float], columns: int = 1) -> list[Any]:
+    columns = min(columns, count)
+    rows = math.ceil(count / columns)
+    figure = new_figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+def caption(name: Any, attrs: Mapping[str, Any]) -> str:
+    """A name with its units."""
+    units = str(attrs.get("units", "")).strip()
+    return f"{'' if name is None else name}{f' ({units})' if units not in ('', '1') else ''}".strip()
+
+
+def legend(ax: Any, handles: list[Any]) -> None:
+    for text in ax.legend(handles, [handle.get_label() for handle in handles], frameon=False).get_texts():
+        text.set(**AS_TEXT)
+
+
+def colour_bar(ax: Any, artist: Any, label: str, extend: str = "neither") -> None:
+    """In an inset, so that it is as tall as the picture whatever the aspect."""
+    bar = ax.figure.colorbar(artist, cax=ax.inset_axes((1.02, 0, 0.025, 1)), extend=extend)
+    bar.set_label(label, **AS_TEXT)
+
+
+def chosen(names: list[Any], variable: Any) -> int:
+    """The number of `variable` among `names`; by default the first."""
+    if variable is not None and variable not in names:
+        raise ValueError(f"there is no variable {variable!r}; use one of {names}")
+    return 0 if variable is None else names.index(variable)
