@@ -1,6 +1,7 @@
 """Fields whose right answers are known."""
 
 import numpy as np
+import scipy.linalg
 
 
 def with_spectrum(rng, shape, values, dtype=float):
@@ -30,3 +31,12 @@ def smooth(rng, n_points=300, n_times=80, length=0.08, noise=0.02):
 
 def rms(values):
     return float(np.sqrt(np.nanmean(np.abs(values) ** 2)))
+
+
+def by_hand(X, n_sensors, n_modes, Z=None):
+    """The paper's job in plain NumPy and SciPy."""
+    mean = X.mean(axis=1, keepdims=True)
+    modes = np.linalg.svd(X - mean, full_matrices=False)[0]
+    sensors = np.argsort(scipy.linalg.lu(modes[:, :n_sensors], p_indices=True)[0])[:n_sensors]
+    readings = ((X if Z is None else Z) - mean)[sensors]
+    return sensors, mean + modes[:, :n_modes] @ np.linalg.lstsq(modes[sensors, :n_modes], readings)[0]

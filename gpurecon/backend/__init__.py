@@ -1,7 +1,9 @@
 """Namespaces, copies between host and device, and the block runner."""
 
-from .expansion import expand
+from .cluster import is_dask
+from .expansion import Expansion, spread_out
 from .matrix import Axis, Matrix
+from .memory import check_disk, free_bytes, in_words, parse_bytes, reserve
 from .namespace import (
     HOST,
     Array,
@@ -15,7 +17,7 @@ from .namespace import (
     to_host,
 )
 from .progress import Reporter, report, reporting
-from .runner import Runner
+from .runner import Runner, transposed_copy
 from .shortcuts import column, largest, matmul_into, matmul_like, take
 from .table import Table
 from .threads import one_blas_thread
@@ -25,24 +27,32 @@ __all__ = [
     "Array",
     "Axis",
     "Backend",
+    "Expansion",
     "HostArray",
     "Matrix",
     "Reporter",
     "Runner",
     "Table",
     "backend_of",
+    "check_disk",
     "column",
-    "expand",
+    "free_bytes",
     "host_dtype",
+    "in_words",
+    "is_dask",
     "is_device_array",
     "largest",
     "matmul_into",
     "matmul_like",
     "namespace",
     "one_blas_thread",
+    "parse_bytes",
     "report",
     "reporting",
+    "reserve",
     "resolve",
+    "spread_out",
     "take",
     "to_host",
+    "transposed_copy",
 ]

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,32 @@ def free_bytes(device: Any) -> int:
     """What a new array could take: free on the card, or free in CuPy's pool."""
     with current(device):
         return int(device.mem_info[0] + _cupy().get_default_memory_pool().free_bytes())
+
+
+def side_streams(device: Any) -> Callable[[], AbstractContextManager[None]]:
+    """A context for each of two threads, whose work on `device` then overlaps with the other's."""
+    _cupy().cuda.get_current_stream().synchronize()
+    idle = queue.SimpleQueue[Any]()
+    for stream in _streams(device.id):
+        idle.put(stream)
+
+    @contextmanager
+    def lane() -> Iterator[None]:
+        stream = idle.get()
+        try:
+            with current(device), stream:
+                yield
+                stream.synchronize()
+        finally:
+            idle.put(stream)
+
+    return lane
+
+
+@functools.cache
+def _streams(device_index: int) -> list[Any]:
+    """Kept, because CuPy's pool holds freed memory for the stream that used it."""
+    return [_cupy().cuda.Stream(non_blocking=True) for _ in range(2)]
 
 
 def upload(host: NDArray[Any], device: Any) -> Any:

@@ -2,57 +2,103 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
 import numpy as np
 
+from . import cluster
 from .matrix import Axis
-from .namespace import Array, HostArray, backend_of, host_dtype
+from .namespace import HOST, Array, HostArray, backend_of, host_dtype, resolve, to_host
 from .runner import Runner
 from .shortcuts import matmul_into, take
 from .table import Table
 
-
-def expand(
-    runner: Runner, rows: Axis, number: int, patterns: Array, mean: Array | None, coefficients: Array, target: Table
-) -> None:
-    """Fill `target` with variable `number`. `patterns` (K, n) and `mean` (n,) cover the kept `rows`."""
-    n_points, n_times = target.shape
-    coefficients = runner.moved(coefficients, runner.compute)
-    is_direct = target.view is not None and backend_of(target.view) == runner.compute
-
-    def work(span: slice) -> None:
-        start, stop = (rows.offsets[number] + end for end in (span.start, span.stop))
-        first, last = rows.count_before([start, stop]).tolist()
-        lookup = None if last - first == stop - start else rows.lookup[start:stop] - first
-        inputs = runner.moved([patterns[:, first:last], None if mean is None else mean[first:last]], runner.compute)
-        if is_direct and target.view is not None:
-            field_block(*inputs, coefficients, lookup, target.view[span, :])
-        else:
-            target.write(span, backend_of(target.array).asarray(field_block(*inputs, coefficients, lookup)))
-
-    width = n_times if is_direct else max(n_times, patterns.shape[0])
-    spans = runner.spans(Axis.of([n_points]), width * host_dtype(patterns).itemsize)
-    for _ in runner.each(work, spans, "writing the field" if n_times > 1 else ""):
-        pass
+# A file takes fewer and larger writes than a cache would.
+_WRITE_BYTES = 16 * 2**20
 
 
-def field_block(
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """A field not yet written out. `patterns` (K, n) and `mean` (n,) cover the kept `rows`; `coefficients` is (K, T)."""
+
+    rows: Axis
+    patterns: Array
+    mean: Array | None
+    coefficients: Array
+
+    def write(self, runner: Runner, number: int, target: Table) -> None:
+        """Fill `target` with variable `number`."""
+        n_points, n_times = target.shape
+        coefficients = runner.compute.asarray(self.coefficients, host_dtype(self.patterns))
+        view = target.view if target.view is not None and backend_of(target.view) == runner.compute else None
+
+        def work(span: slice) -> Array | None:
+            patterns, mean, lookup = self._cut(number, span)
+            patterns, mean = runner.moved([patterns, mean], runner.compute)
+            if view is not None:
+                _field_block(patterns, mean, coefficients, lookup, view[span, :])
+                return None
+            return backend_of(target.array).asarray(_field_block(patterns, mean, coefficients, lookup))
+
+        width = n_times if view is not None else max(n_times, self.patterns.shape[0])
+        row_bytes = width * host_dtype(self.patterns).itemsize
+        spans = runner.spans(Axis.of([n_points]), row_bytes, 0 if target.is_resident else _WRITE_BYTES // row_bytes)
+        # Only this thread writes, as the libraries of most file formats demand.
+        for span, block in zip(spans, runner.each(work, spans, "writing the field" * (n_times > 1)), strict=True):
+            if block is not None:
+                target.write(span, block)
+
+    def lazy(self, runner: Runner, number: int, grid: tuple[int, ...]) -> Table:
+        """Variable `number` as a Dask array."""
+        dtype, n_times = host_dtype(self.patterns), self.coefficients.shape[1]
+        work = partial(_on_worker, runner.workers, HOST.asarray(self.coefficients, dtype))
+        length = cluster.chunk_rows(grid, max(n_times, self.patterns.shape[0]) * dtype.itemsize)
+        spans = Axis.of([int(np.prod(grid))]).spans(length)
+        tasks = [(work, _Inputs(*self._cut(number, span)), span.stop - span.start) for span in spans]
+        return Table(cluster.lazy_rows(tasks, n_times, dtype), 1)
+
+    def _cut(self, number: int, span: slice) -> tuple[Array, Array | None, HostArray | None]:
+        """The patterns and the mean inside `span`, and each point's column of those (negative if it has none)."""
+        start, stop = (self.rows.offsets[number] + end for end in (span.start, span.stop))
+        first, last = self.rows.count_before([start, stop]).tolist()
+        lookup = None if last - first == stop - start else self.rows.lookup[start:stop] - first
+        return self.patterns[:, first:last], None if self.mean is None else self.mean[first:last], lookup
+
+
+class _Inputs:
+    """A plain object, which Dask does not look into."""
+
+    def __init__(self, patterns: Array, mean: Array | None, lookup: HostArray | None) -> None:
+        self.patterns, self.mean, self.lookup = patterns, mean, lookup
+
+
+def _on_worker(xp: str | None, coefficients: HostArray, inputs: _Inputs) -> Any:
+    runner = Runner.on(resolve(xp or None))
+    patterns, mean, coefficients = runner.moved([inputs.patterns, inputs.mean, coefficients], runner.compute)
+    return to_host(_field_block(patterns, mean, coefficients, inputs.lookup))
+
+
+def _field_block(
     patterns: Array, mean: Array | None, coefficients: Array, lookup: HostArray | None, into: Array | None = None
 ) -> Array:
-    """One block, (points, T). `lookup` gives each point's column of `patterns`, or a negative number."""
+    """One block, (points, T). Of the patterns and the field, the smaller is spread out over the land."""
     if lookup is not None and coefficients.shape[1] < patterns.shape[0]:
-        block = _spread_out(field_block(patterns, mean, coefficients, None).mT, lookup).mT
+        block = spread_out(_field_block(patterns, mean, coefficients, None).mT, lookup).mT
         if into is not None:
             into[...] = block
         return block
     if lookup is not None:
-        patterns, mean = _spread_out(patterns, lookup), None if mean is None else _spread_out(mean, lookup)
+        patterns, mean = spread_out(patterns, lookup), None if mean is None else spread_out(mean, lookup)
     block = patterns.mT @ coefficients if into is None else matmul_into(into, patterns.mT, coefficients)
     if mean is not None:
         block += mean[:, None]
     return block
 
 
-def _spread_out(values: Array, lookup: HostArray) -> Array:
+def spread_out(values: Array, lookup: HostArray) -> Array:
+    """`values[..., lookup]`, with NaN where `lookup` is negative."""
     backend = backend_of(values)
     blank = backend.xp.full((*values.shape[:-1], 1), np.nan, dtype=values.dtype, device=backend.device)
     return take(backend.xp.concat([blank, values], axis=-1), np.maximum(lookup + 1, 0), axis=-1)

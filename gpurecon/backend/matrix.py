@@ -99,6 +99,11 @@ class Matrix:
         return self.rows.size, self.columns.size
 
     @property
+    def nbytes(self) -> int:
+        """Of all its tables, whatever is kept."""
+        return self.rows.offsets[-1] * self.columns.offsets[-1] * self.dtype.itemsize
+
+    @property
     def is_resident(self) -> bool:
         return all(table.is_resident for runs in self.tables for table in runs)
 

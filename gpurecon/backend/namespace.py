@@ -81,13 +81,13 @@ class Backend:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Modules do not pickle. Another process finds the library by name, on its own current device.
-        return resolve, (_library_name(self.xp),)
+        return resolve, (library_name(self.xp),)
 
 
 HOST = Backend(np, "cpu")
 
 
-def _library_name(xp: Any) -> str:
+def library_name(xp: Any) -> str:
     return str(xp.__name__).removeprefix("array_api_compat.")
 
 
@@ -95,7 +95,9 @@ def is_device_array(values: Any) -> bool:
     """Whether `values` is an in-memory array of another library than NumPy."""
     if isinstance(values, np.ndarray | np.generic):
         return False
-    return hasattr(values, "__array_namespace__") or bool(compat.is_cupy_array(values))
+    return bool(
+        compat.is_cupy_array(values) or (hasattr(values, "__array_namespace__") and not hasattr(values, "chunks"))
+    )
 
 
 def namespace(array: Array) -> Any:
@@ -137,10 +139,10 @@ def resolve(xp: ModuleType | str | None, data: Any = None) -> Backend:
         return present
     if not isinstance(xp, ModuleType | str):
         raise TypeError(f"xp must be a module such as numpy or cupy, its name, or 'auto'; got {xp!r}")
-    name = xp if isinstance(xp, str) else _library_name(xp)
+    name = xp if isinstance(xp, str) else library_name(xp)
     if name == "auto":
         name = "cupy" if cuda.fault() is None else "numpy"
-    if name == _library_name(present.xp):
+    if name == library_name(present.xp):
         return present
     if name == "numpy":
         return HOST

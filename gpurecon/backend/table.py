@@ -49,14 +49,14 @@ class Table:
     def read(self, points: slice, times: slice) -> Array:
         if self.view is not None:
             return self.view[points, times]
-        boxes = [self._flatten(_unmasked(self.array[box])) for box, _ in self._boxes(points, times)]
+        boxes = [self._flatten(unmasked(self.array[box])) for box, _ in self._boxes(points, times)]
         return boxes[0] if len(boxes) == 1 else np.concatenate(boxes)
 
     def read_rows(self, points: Any, times: slice) -> Array:
         """The scattered `points` of a resident table."""
         if self.view is not None:
             return take(self.view[:, times], points)
-        return _unmasked(np.moveaxis(self.array, self.time_axis, -1)[*np.unravel_index(points, self.grid), times])
+        return unmasked(np.moveaxis(self.array, self.time_axis, -1)[*np.unravel_index(points, self.grid), times])
 
     def write(self, points: slice, block: Array) -> None:
         """Store the (points, times) `block`."""
@@ -69,7 +69,7 @@ class Table:
 
     def to(self, backend: Backend, dtype: np.dtype[Any]) -> Table:
         """This table on `backend`, in its own memory order where that needs no copy on the way."""
-        if backend_of(self.array) == backend and self.is_resident:
+        if backend_of(self.array) == backend:
             return self
         view = self.view
         if view is not None and (is_device_array(view) or (view.flags.forc and view.dtype == dtype)):
@@ -92,7 +92,7 @@ class Table:
             yield index, tuple(side.stop - side.start for side in box)
 
 
-def _unmasked(values: Any) -> Array:
+def unmasked(values: Any) -> Array:
     if np.ma.isMaskedArray(values):
         return np.where(np.ma.getmask(values), np.float32(np.nan), values.data)
     return np.asarray(values)

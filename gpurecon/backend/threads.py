@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from typing import Any, TypeVar
@@ -42,7 +42,9 @@ def one_blas_thread() -> Iterator[bool]:
         _blas_in_hand.release()
 
 
-def map_in_order(work: Callable[[Item], Outcome], items: Sequence[Item], threads: int) -> Iterator[Outcome]:
+def map_in_order(
+    work: Callable[[Item], Outcome], items: Sequence[Item], threads: int
+) -> Generator[Outcome, None, None]:
     """`map(work, items)` on up to `threads` threads, with few results waiting at a time."""
     threads = min(threads, len(items))
     with one_blas_thread() if threads > 1 else nullcontext(False) as is_held:

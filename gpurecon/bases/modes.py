@@ -52,7 +52,7 @@ def left_vectors(anomalies: Anomalies, weights: Array, *, precise: bool, transpo
     vectors, products = anomalies.run(
         _project_block,
         points=[None if transposed else anomalies.scale],
-        shared=[weights.mT, anomalies.mean.dtype],
+        shared=[weights.mT, anomalies.matrix.dtype],
         combine=["join", "sum"],
         precise=precise,
         weighted=transposed,

@@ -41,7 +41,7 @@ def survey(
         _survey_block,
         matrix,
         points=[scale],
-        shared=[runner.compute.asarray(_probes(n_times), matrix.dtype), center, gram, precise],
+        shared=[runner.home.asarray(_probes(n_times), matrix.dtype), center, gram, precise],
         combine=["join", "sum", "sum", "list"],
         step="reading the data",
     )
@@ -107,7 +107,7 @@ def _survey_block(
         shifted = shifted * scale[:, None]
     products = adjoint(shifted) @ shifted if gram else None
     total = None if gram else xp.sum(double(xp.sum(squared(shifted), axis=1)))
-    return moments, products, total, (n_points, low, high, holes)
+    return moments, products, total, [(n_points, low, high, holes)]
 
 
 def _extremes(block: Array) -> tuple[float, float]:

@@ -140,7 +140,7 @@ def _from_labels(variable: Variable) -> Geometry | None:
     geographic = _geographic_names(variable)
     numeric = [name for name, known in labels.coords.items() if known.dims and known.values.dtype.kind in "iuf"]
     axes = [dim for dim, size in zip(labels.dims, variable.grid, strict=True) if size > 1]
-    cartesian = sorted(name for name in numeric if name.lower() in ("x", "y", "z"))
+    cartesian = sorted(name for name in numeric if {name.upper(), labels.coords[name].attrs.get("axis")} & set("XYZ"))
     if not set(axes) <= {dim for name in cartesian for dim in labels.coords[name].dims}:
         # Whole numbers along a single axis are most likely the points' names, not their positions.
         is_numbering = len(axes) == 1 and axes[0] in numeric and labels.coords[axes[0]].values.dtype.kind != "f"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import Array, namespace
+from ..backend import Array, backend_of, namespace
 
 
 def is_complex(array: Array) -> bool:
@@ -37,7 +37,8 @@ def double(array: Array) -> Array:
 
 
 def cast(array: Array, dtype: Any) -> Array:
-    return namespace(array).astype(array, dtype, copy=False)
+    """`dtype` may be NumPy's for any array."""
+    return array if array.dtype is dtype else namespace(array).astype(array, backend_of(array).dtype(dtype), copy=False)
 
 
 def epsilon(array: Array) -> float:

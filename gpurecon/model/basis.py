@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, to_host
+from ..backend import Array, HostArray, spread_out
 from ..bases.modes import Decomposition, Spectrum, orient
 from ..linalg.basics import cast
 from .projection import project
@@ -42,10 +43,10 @@ class Basis:
     @classmethod
     def of(cls, training: Training, found: Decomposition, count: int) -> Basis:
         """The first `count` modes of `found`, which are oriented in place and not copied."""
-        modes, columns, home = found.modes[:count, :], training.coverage.columns, training.space.runner.home
+        modes, columns = found.modes[:count, :], training.coverage.columns
         coefficients = cast(orient(modes, found.coefficients[:count, :]), modes.dtype)
         if columns.kept is not None:
-            coefficients = home.asarray(np.where(columns.lookup < 0, np.nan, to_host(coefficients)[:, columns.lookup]))
+            coefficients = spread_out(coefficients, columns.lookup)
         degrees = columns.size - training.anomalies.centered
         return cls(training.space, modes, coefficients, found.spectrum, degrees, found.method, found.excess_error)
 
@@ -56,13 +57,13 @@ class Basis:
     @cached_property
     def modes(self) -> Any:
         """(N, K), in the caller's units, orthonormal under the weights and scale; NaN where there are no data."""
-        with self.space.runner.home.active():
+        with self.space.runner.active():
             return self.space.maps(self.patterns)
 
     @cached_property
     def mean(self) -> Any:
         """(N,)."""
-        with self.space.runner.home.active():
+        with self.space.runner.active():
             return self.space.maps(self.space.mean)
 
     @property
@@ -95,20 +96,20 @@ class Basis:
 
         A snapshot with gaps is fitted to the values it has; one with none gives NaN.
         """
-        with self.space.runner.compute.active():
+        with self.space.runner.active():
             snapshots = self.space.read(data)
             coefficients = project(self.space, self.patterns, self.spectrum, self.degrees, snapshots.matrix)
             return cast(coefficients[:, 0] if snapshots.is_single else coefficients, self.patterns.dtype)
 
     def expand(self, coefficients: Any) -> Any:
         """The field of `coefficients` (K, T) or (K,), laid out like the training data."""
-        with self.space.runner.compute.active():
+        with self.space.runner.active():
             coefficients = self.space.runner.home.asarray(coefficients)
             if coefficients.ndim not in (1, 2) or coefficients.shape[0] != self.n_modes:
                 raise ValueError(f"coefficients must have shape ({self.n_modes}, T); got {tuple(coefficients.shape)}")
             is_single = coefficients.ndim == 1
             coefficients = coefficients[:, None] if is_single else coefficients
-            return self.space.field(self.patterns, self.space.mean, coefficients, None, is_single)
+            return self.space.field(self.space.expansion(self.patterns, coefficients), is_single=is_single)
 
     def _per_mode(self, values: HostArray) -> Array:
         return self.space.runner.home.asarray(values[: self.n_modes].copy(), np.finfo(self.space.dtype).dtype)
@@ -120,7 +121,7 @@ class Basis:
         return (
             f"Basis of {self.n_modes} modes holding {float(self.energy[-1]):.2%} of the variance of "
             f"{self.space.rows.size:,} points x {self.coefficients.shape[1]:,} snapshots "
-            f"({self.method}{accuracy}; {self.space.dtype} on {self.space.runner.compute.label})"
+            f"({self.method}{accuracy}; {self.space.dtype} on {self.space.runner.label})"
         )
 
 
@@ -134,7 +135,7 @@ def pod(data: Any, n_modes: int | None = None, **options: Any) -> Basis:
     n_modes
         How many modes to keep. Without it or `energy`, all that stand above rounding.
     **options
-        `energy`, `method`, `xp`, `time_axis`, `center`, `weights`, `scale`, `seed` and `progress`, as for `fit`.
+        `energy`, `method`, `xp`, `time_axis`, `center`, `weights`, `scale`, `seed`, `memory` and `progress`, as for `fit`.
 
     Examples
     --------
@@ -144,8 +145,9 @@ def pod(data: Any, n_modes: int | None = None, **options: Any) -> Basis:
     (200, 2)
     """
     settings = Settings.of("pod", options, ("energy", "method", *DATA_OPTIONS), n_modes=n_modes)
-    with opened(data, settings) as (snapshots, runner):
-        guess = n_modes or (64 if settings.energy else min(snapshots.matrix.shape))
+    # Without n_modes or energy, all modes are wanted.
+    guess = n_modes or (settings.guess if settings.energy else sys.maxsize)
+    with opened(data, settings, guess) as (snapshots, runner):
         training = prepare(snapshots, runner, settings, guess)
         found = training.decompose(lambda spectrum: modes_asked(settings, spectrum) or guess, settings, guess)
         warn_of_rank(settings, found.modes.shape[0])

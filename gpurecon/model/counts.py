@@ -49,11 +49,6 @@ class Counts:
             raise ValueError(f"n_sensors={settings.n_sensors}, but measurement has {size} rows; leave n_sensors out")
         return cls(settings, solver, size, size, size)
 
-    @staticmethod
-    def guess(settings: Settings) -> int:
-        """About how many modes will be wanted, before any is known."""
-        return max(settings.n_modes or 64, settings.n_sensors or 0)
-
     def sensors(self, spectrum: Spectrum) -> int:
         default = _SENSORS_PER_MODE * min(spectrum.modes_for(0.95), len(spectrum.values))
         default = default if self.settings.target_rmse is None else _MOST_FOR_A_TARGET

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Table, namespace, take
+from ..backend import Array, spread_out, transposed_copy
 from ..bases.survey import survey
+from ..fields.results import wrap
 from .gaps import FillReport, coverage_of, filled
 from .settings import Settings
-from .space import Space
 from .summary import numbers
 from .training import opened
 
@@ -42,7 +42,7 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
     n_modes
         The rank; by default chosen by seeded cross-validation.
     **options
-        `xp`, `time_axis`, `seed` and `progress`, as for `fit`.
+        `xp`, `time_axis`, `seed`, `memory` and `progress`, as for `fit`.
 
     Examples
     --------
@@ -52,9 +52,9 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
     >>> bool(np.allclose(fill_gaps(gappy).field, X, atol=1e-4))
     True
     """
-    settings = Settings.of("fill_gaps", options, ("xp", "time_axis", "seed", "progress"), n_modes=n_modes)
+    settings = Settings.of("fill_gaps", options, ("xp", "time_axis", "seed", "memory", "progress"), n_modes=n_modes)
     with opened(data, settings) as (snapshots, runner):
-        layout, matrix, xp = snapshots.layout, snapshots.matrix, runner.home.xp
+        layout, matrix = snapshots.layout, snapshots.matrix
         variables = [matrix.variable(number) for number in range(len(layout.variables))]
         coverage = coverage_of(
             matrix, layout, [survey(own, runner, None, center=True, gram=False) for own in variables]
@@ -63,19 +63,19 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
             complete, report = filled(
                 replace(matrix, columns=coverage.columns), coverage, runner, n_modes, settings.seed
             )
-            arrays = [runs[0].array for runs in complete.tables]
+            tables = [runs[0] for runs in complete.tables]
             if coverage.columns.kept is not None:
-                blanks = [xp.full_like(array[:1, :], np.nan) for array in arrays]
-                arrays = [
-                    take(xp.concat(pair), coverage.columns.lookup + 1) for pair in zip(blanks, arrays, strict=True)
+                shared = [coverage.columns.lookup.tolist()]
+                tables = [
+                    runner.transform(_with_empty, complete.variable(n), shared, n_times=matrix.shape[1])
+                    for n in range(len(tables))
                 ]
         else:
-            arrays = [runner.run(_copy_block, own, combine=["join"])[0] for own in variables]
-            report = FillReport(0, [0.0] * len(arrays))
-        space = Space(layout, matrix.rows, runner, None, None, ())
-        field = space.wrap([Table(array, 0) for array in arrays], snapshots.times, is_single=False)
+            tables = [runner.transform(transposed_copy, own, []) for own in variables]
+            report = FillReport(0, [0.0] * len(tables))
+        field = wrap(layout, tables, snapshots.times, is_single=False)
     return Filled(field, report.n_modes, layout.by_variable(report.errors), coverage.n_gaps)
 
 
-def _copy_block(block: Any) -> tuple[Any]:
-    return (namespace(block).asarray(block.mT, copy=True),)
+def _with_empty(block: Array, lookup: list[int]) -> tuple[Array]:
+    return (spread_out(block, np.array(lookup)).mT,)

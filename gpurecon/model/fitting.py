@@ -72,6 +72,9 @@ def fit(data: Any, n_sensors: int | None = None, **options: Any) -> Model:
         The instruments' standard error: one value, one for each point, or a dict by variable.
     seed
         For all that is random; 0 by default, so that a call repeats.
+    memory
+        A budget in bytes, or as text such as "3GB"; by default a share of what is free. Data and results beyond it
+        are streamed, or go to scratch files.
     progress
         True to print the progress of long steps, or `f(step, done, total)`.
 

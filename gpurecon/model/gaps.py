@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backend import Array, Axis, HostArray, Matrix, Runner, Table, namespace, to_host
+from ..backend import Array, Axis, HostArray, Matrix, Runner, namespace, to_host
 from ..bases.gappy import fill_block, learn_gaps
 from ..bases.survey import Survey
 from ..fields.layout import Layout
@@ -77,10 +77,7 @@ def filled(
     squares, counts = model.residuals
     for number, part in enumerate(Axis.of([values.shape[0] for values in samples]).parts):
         shared = [factors[number], *model.arrays]
-        (values,) = runner.run(
-            _fill_block, matrix.variable(number), shared=shared, combine=["join"], step="filling gaps"
-        )
-        tables.append([Table(values, 0)])
+        tables.append([runner.transform(_fill_block, matrix.variable(number), shared, "filling gaps")])
         part = part if counts[part].any() else slice(None)
         errors.append(float(np.sqrt(squares[part].sum() / max(counts[part].sum(), 1)) / factors[number]))
     return Matrix.of(tables, matrix.dtype), FillReport(model.n_modes, errors)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, namespace, take, to_host
+from ..backend import Array, HostArray, namespace, spread_out, take, to_host
 from ..bases import NAMED_BASES
 from ..bases.modes import Decomposition, Spectrum
 from ..fields.snapshots import as_array, variables_of
@@ -37,8 +37,7 @@ def given_basis(basis: Any, training: Training, n_modes: int | None, default_siz
         check_name(basis, "basis", NAMED_BASES)
         basis = _named(basis, space, n_modes or default_size)
     elif isinstance(basis, Basis):
-        values = to_host(basis.patterns)
-        basis = np.where(basis.space.rows.lookup < 0, np.nan, values[:, basis.space.rows.lookup]).T
+        basis = spread_out(basis.patterns, basis.space.rows.lookup).mT
     elif isinstance(basis, Mapping):
         basis = np.concatenate([to_host(part) for part in variables_of(basis, space.layout, "basis")])
     basis = as_array(basis, "basis")

@@ -57,7 +57,7 @@ class Learner:
         must_fit: bool,
     ) -> None:
         self.settings, self._must_fit = settings, must_fit
-        self.training = training = training or prepare(snapshots, runner, settings, Counts.guess(settings))
+        self.training = training = training or prepare(snapshots, runner, settings, settings.guess)
         space = training.space
         self._measurement = None if settings.measurement is None else measurement_matrix(settings.measurement, space)
         self.ground = Ground(space, settings, training.is_eligible())
@@ -65,7 +65,7 @@ class Learner:
 
         given = None
         if settings.basis is None:
-            found = training.decompose(self.counts.wanted, settings, Counts.guess(settings))
+            found = training.decompose(self.counts.wanted, settings, settings.guess)
             warn_of_rank(settings, found.modes.shape[0])
             self.most = self.counts.sensors(found.spectrum)
         else:
@@ -184,14 +184,16 @@ class Learner:
     @cached_property
     def _own_basis(self) -> Basis:
         """The basis with its own copy of the modes, so that the rest can be freed."""
-        patterns, runner = self.basis.patterns, self.training.space.runner
+        patterns = self.basis.patterns
         if (
             self._weighted_by is None
             and patterns.shape[0] == self._found.modes.shape[0]
             and self.training.space.scale is None
         ):
             return self.basis
-        (patterns,) = runner.run(_unweight_block, None, points=[patterns, self._weighted_by], combine=["join"])
+        (patterns,) = Runner.beside(patterns).run(
+            _unweight_block, None, points=[patterns, self._weighted_by], combine=["join"]
+        )
         return replace(self.basis, patterns=patterns)
 
     def _coefficients(self, n_modes: int) -> Array:
@@ -209,7 +211,9 @@ class Learner:
         tapering = None
         if taper is not None:
             unit = " km" if geometry is not None and geometry.on_sphere else ""
-            tapering = f"over {float(f'{taper.length:.3g}'):g}{unit}" if taper.length else f"by correlation ({taper.weight:g})"
+            tapering = (
+                f"over {float(f'{taper.length:.3g}'):g}{unit}" if taper.length else f"by correlation ({taper.weight:g})"
+            )
         is_chosen = self.most > len(self.ground.constraints.existing)
         return Summary(
             placer="a measurement matrix"
@@ -228,7 +232,7 @@ class Learner:
             n_empty=columns.offsets[-1] - columns.size,
             n_filled=training.coverage.n_gaps,
             n_ineligible=int(space.rows.size - np.count_nonzero(self.ground.is_eligible)),
-            device=space.runner.compute.label,
+            device=space.runner.label,
         )
 
 

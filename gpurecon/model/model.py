@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Axis, HostArray, Matrix, backend_of, namespace
+from ..backend import Array, HostArray, Matrix, Table, namespace
 from ..estimation.estimator import Estimator
+from ..fields.output import Output
+from ..fields.results import wrap
 from ..fields.snapshots import Snapshots
 from . import readings as reading
 from .basis import Basis
@@ -55,7 +57,7 @@ class Model:
     @cached_property
     def uncertainty(self) -> Uncertainty:
         assert self._assess is not None
-        with self.space.runner.compute.active():
+        with self.space.runner.active():
             uncertainty = self._assess()
         # That was the last hold on the training data.
         object.__setattr__(self, "_assess", None)
@@ -74,18 +76,20 @@ class Model:
     @cached_property
     def importance(self) -> Any:
         """(P,), on the host: how much `expected_rmse` would rise if each sensor were lost."""
-        with self.space.runner.compute.active():
+        with self.space.runner.active():
             added = self.uncertainty.importance(self.space, self.patterns, self.estimator, self.network.owners)
         return self.space.layout.by_variable(list(added))
 
     def measure(self, data: Any) -> Any:
         """What the sensors would read in `data`: (P, T), or (P,) for a single snapshot."""
-        with self.space.runner.compute.active():
+        with self.space.runner.active():
             snapshots = self.space.read(data)
             readings = Readings(self.network.read(snapshots.matrix), snapshots.times, snapshots.is_single)
             return reading.to_caller(readings, self.network)
 
-    def predict(self, readings: Any, *, return_std: bool = False, check: bool = True) -> Any:
+    def predict(
+        self, readings: Any, *, return_std: bool = False, check: bool = True, out: Any = None, overwrite: bool = False
+    ) -> Any:
         """The field that `readings` imply, laid out like the training data.
 
         Parameters
@@ -97,24 +101,37 @@ class Model:
             Also return each value's standard error, which is wider where sensors are down.
         check
             Refuse readings far outside the training values, and markers such as -999.
+        out
+            Write block by block to this .nc or .npy file, or into this array, and return that unloaded. Standard
+            errors go to `<variable>_std`, to `<file>_std.npy`, or into the second of a tuple of arrays.
+        overwrite
+            Whether `out` may replace a file.
         """
         space = self.space
-        with space.runner.compute.active():
+        with space.runner.active():
             given = reading.from_caller(readings, self.network)
             if check or np.isinf(given.values).any():
                 reading.refuse_impossible(given, self.network, self.extremes)
             coefficients = self.coefficients(
                 space.runner.home.asarray(given.values, np.result_type(space.dtype, float))
             )
-            field = space.field(self.patterns, space.mean, coefficients, given.times, given.is_single)
-            if not return_std:
-                return field
-            maps, picks = self.uncertainty.standard_errors(space, self.patterns, self.estimator, np.isnan(given.values))
-            return field, space.field(maps, None, picks, given.times, given.is_single)
+            parts = [space.expansion(self.patterns, coefficients)]
+            if return_std:
+                parts.append(
+                    self.uncertainty.standard_errors(space, self.patterns, self.estimator, np.isnan(given.values))
+                )
+            if out is None:
+                fields = [space.field(part, given.times, given.is_single) for part in parts]
+            else:
+                output = Output(
+                    out, overwrite, space.layout, space.dtype, coefficients.shape[1], given.times, return_std
+                )
+                fields = space.write(output, parts)
+            return tuple(fields) if return_std else fields[0]
 
     def score(self, data: Any) -> Score:
         """Measure `data`, rebuild it, and compare at its observed values. The field is never held whole."""
-        with self.space.runner.compute.active():
+        with self.space.runner.active():
             snapshots = self.space.read(data)
             matrix = self.space.runner.hold(snapshots.matrix)
             return self.compare(self.estimate(matrix, snapshots), matrix)
@@ -122,18 +139,17 @@ class Model:
     def fill(self, data: Any) -> Any:
         """`data` with the gaps of each snapshot filled from its other values. An empty snapshot stays NaN."""
         space, basis = self.space, self.basis
-        with space.runner.compute.active():
+        with space.runner.active():
             snapshots = space.read(data)
             matrix = space.runner.hold(snapshots.matrix)
             coefficients = project(space, basis.patterns, basis.spectrum, basis.degrees, matrix)
-            tables = space.tables(basis.patterns, space.mean, coefficients)
-            times = slice(0, matrix.shape[1])
+            tables = space.tables(space.expansion(basis.patterns, coefficients))
             for number, table in enumerate(tables):
-                for span in space.runner.spans(Axis.of([table.shape[0]]), times.stop * space.dtype.itemsize):
-                    estimate = table.read(span, times)
-                    known, xp = matrix.variable(number).read(span, times, backend_of(estimate)), namespace(estimate)
-                    table.write(span, xp.where(xp.isnan(known), estimate, known))
-            return space.wrap(tables, snapshots.times, snapshots.is_single)
+                (values,) = space.runner.run(
+                    _overlay_block, matrix.variable(number), points=[table.view.mT], combine=["join"]
+                )
+                tables[number] = Table(values, 0)
+            return wrap(space.layout, tables, snapshots.times, snapshots.is_single)
 
     def sensor_table(self) -> Any:
         """A pandas DataFrame with a row for each sensor: name, rank, flat index, coordinates and importance."""
@@ -180,5 +196,14 @@ class Model:
             lines.append(f"Existing sensors were moved to points with data, by at most {moved.max():.3g}{unit}")
         return lines
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy or a pickle holds the error bars rather than the training data that they wait on."""
+        return {"uncertainty": self.uncertainty, **self.__dict__}
+
     def __repr__(self) -> str:
         return "\n".join(self.describe())
+
+
+def _overlay_block(known: Array, estimate: Array) -> tuple[Array]:
+    xp = namespace(known)
+    return (xp.where(xp.isnan(known.mT), estimate, known.mT),)

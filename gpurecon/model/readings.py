@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, namespace, take, to_host
+from ..backend import Array, HostArray, spread_out, to_host
 from ..fields import labelled
 from ..fields.alignment import check_units
 from ..fields.layout import Variable
@@ -56,10 +56,7 @@ def from_caller(readings: Any, network: Network, *, allow_complex: bool = False)
 def to_caller(readings: Readings, network: Network) -> Any:
     layout, values = network.space.layout, readings.values
     if not network.is_live.all():
-        xp = namespace(values)
-        values = take(
-            xp.concat([xp.full_like(values[:1, :], xp.nan), values]), np.cumsum(network.is_live) * network.is_live
-        )
+        values = spread_out(values.mT, np.cumsum(network.is_live) * network.is_live - 1).mT
     parts = []
     for variable, (which, _) in zip(layout.variables, network.channels, strict=True):
         part, values = (

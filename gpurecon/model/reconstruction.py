@@ -9,7 +9,8 @@ from typing import Any
 
 from ..backend import Array, HostArray
 from ..fields.labelled import Times
-from ..fields.snapshots import new_snapshots
+from ..fields.output import Output
+from ..fields.snapshots import new_snapshots, training_snapshots
 from .fitting import fitted
 from .model import Model
 from .scoring import Score
@@ -29,6 +30,7 @@ class Reconstruction:
     """Whether the snapshots were unseen in training."""
     _times: Times | None
     _is_single: bool
+    _output: Output | None
     _score: Callable[[], Score] | None
 
     @property
@@ -39,13 +41,15 @@ class Reconstruction:
     def field(self) -> Any:
         """The rebuilt snapshots, laid out like the data; computed on first use."""
         model, space = self.model, self.model.space
-        with space.runner.compute.active():
-            return space.field(model.patterns, space.mean, self.coefficients, self._times, self._is_single)
+        if self._output is not None:
+            return self._output.results()[0]
+        with space.runner.active():
+            return space.field(space.expansion(model.patterns, self.coefficients), self._times, self._is_single)
 
     @cached_property
     def score(self) -> Score:
         assert self._score is not None
-        with self.model.space.runner.compute.active():
+        with self.model.space.runner.active():
             score = self._score()
         object.__setattr__(self, "_score", None)
         return score
@@ -62,7 +66,15 @@ class Reconstruction:
         return "\n".join([expected, f"RMSE on the training data: {numbers(self.rmse)}", *rest])
 
 
-def reconstruct(data: Any, n_sensors: int | None = None, *, test: Any = None, **options: Any) -> Reconstruction:
+def reconstruct(
+    data: Any,
+    n_sensors: int | None = None,
+    *,
+    test: Any = None,
+    out: Any = None,
+    overwrite: bool = False,
+    **options: Any,
+) -> Reconstruction:
     """Learn from `data`, place sensors, and rebuild `data` from them, or else `test`.
 
     Parameters
@@ -71,6 +83,8 @@ def reconstruct(data: Any, n_sensors: int | None = None, *, test: Any = None, **
         As for `fit`.
     test
         Snapshots on the same points, which have no part in the mean, the modes or the sensors.
+    out, overwrite
+        As for `Model.predict`: the field is written during the call, block by block.
 
     Examples
     --------
@@ -80,24 +94,31 @@ def reconstruct(data: Any, n_sensors: int | None = None, *, test: Any = None, **
     True
     """
     settings = Settings.of("reconstruct", options, n_sensors=n_sensors)
+    # A mistake in the test data or the output should not wait for the fit.
+    output = None
+    if test is not None or out is not None:
+        given = training_snapshots(data, settings.time_axis)
+        given = given if test is None else new_snapshots(test, given.layout, given.matrix.dtype)
+        if out is not None:
+            output = Output(out, overwrite, given.layout, given.matrix.dtype, given.matrix.shape[1], given.times)
+            output.check()
     with opened(data, settings) as (snapshots, runner):
-        if test is not None:
-            # A mistake in the test data should not wait for the fit.
-            new_snapshots(test, snapshots.layout, snapshots.matrix.dtype)
         model, training = fitted(snapshots, runner, settings)
         rebuilt = snapshots if test is None else model.space.read(test)
         matrix = training.observed if test is None else runner.hold(rebuilt.matrix)
         coefficients = (
             model.coefficients(model.network.read(matrix)) if test is None else model.estimate(matrix, rebuilt)
         )
-        is_lazy = test is None and not training.coverage.n_gaps
+        is_lazy = test is None and not training.coverage.n_gaps and not (output and output.is_array)
 
         def score() -> Score:
             if is_lazy:
                 training.check_unchanged()
             return model.compare(coefficients, matrix)
 
-        result = Reconstruction(model, coefficients, test is not None, rebuilt.times, rebuilt.is_single, score)
+        result = Reconstruction(model, coefficients, test is not None, rebuilt.times, rebuilt.is_single, output, score)
         if not is_lazy:
             _ = result.score
+        if output is not None:
+            model.space.write(output, [model.space.expansion(model.patterns, coefficients)])
         return result

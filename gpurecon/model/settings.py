@@ -11,13 +11,13 @@ from numbers import Integral, Real
 from types import ModuleType
 from typing import Any
 
-from ..backend import Reporter
+from ..backend import Reporter, parse_bytes
 from ..bases.pod import METHODS
 from ..placers import PLACERS, Placer
 from ..placers.custom import custom
 from ..solvers import SOLVERS
 
-DATA_OPTIONS = ("xp", "time_axis", "center", "weights", "scale", "seed", "progress")
+DATA_OPTIONS = ("xp", "time_axis", "center", "weights", "scale", "seed", "memory", "progress")
 CONSTRAINTS = ("coords", "allowed", "existing", "min_distance", "cost", "noise")
 
 
@@ -48,6 +48,7 @@ class Settings:
     cost: Any = None
     noise: Any = None
     seed: int = 0
+    memory: int | str | None = None
     progress: bool | Reporter = False
 
     @classmethod
@@ -82,6 +83,15 @@ class Settings:
         if self.cost is not None and not self.placing.has_gain:
             takers = [name for name, placer in PLACERS.items() if placer.has_gain]
             raise ValueError(f"placer {name_of(self.placer)!r} has no gain for cost to divide; use one of {takers}")
+
+    @property
+    def guess(self) -> int:
+        """About how many modes a fit will want, before any is known."""
+        return max(self.n_modes or 64, self.n_sensors or 0)
+
+    @property
+    def budget(self) -> int | None:
+        return None if self.memory is None else parse_bytes(self.memory)
 
     @property
     def placing(self) -> Placer:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Axis, Matrix, Runner, Table, expand, host_dtype, namespace, take, to_host
+from ..backend import Array, Axis, Expansion, Matrix, Runner, Table, host_dtype, namespace, spread_out, take
 from ..fields import labelled
 from ..fields.geometry import Geometry
-from ..fields.layout import Layout, Variable
+from ..fields.layout import Layout
+from ..fields.output import Output
+from ..fields.results import wrap
 from ..fields.sites import Sites
 from ..fields.snapshots import Snapshots, new_snapshots
-from ..linalg.basics import cast, double
+from ..linalg.basics import double
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +47,6 @@ class Space:
         return np.array([float(namespace(self.scale).sum(double(self.scale[part]) ** 2)) for part in self.rows.parts])
 
     def on(self, runner: Runner) -> Space:
-        if runner.home == self.runner.home:
-            return self
         scale = None if self.scale is None else runner.home.asarray(self.scale)
         return replace(self, runner=runner, mean=runner.home.asarray(self.mean), scale=scale)
 
@@ -58,43 +59,44 @@ class Space:
         snapshots = new_snapshots(data, self.layout, self.dtype)
         return replace(snapshots, matrix=replace(snapshots.matrix, rows=self.rows))
 
-    def field(
-        self, patterns: Array, mean: Array | None, coefficients: Array, times: labelled.Times | None, is_single: bool
-    ) -> Any:
-        """mean + patterns x coefficients, as the caller holds a field."""
-        return self.wrap(self.tables(patterns, mean, coefficients), times, is_single)
+    def expansion(self, patterns: Array, coefficients: Array) -> Expansion:
+        return Expansion(self.rows, patterns, self.mean, coefficients)
 
-    def tables(self, patterns: Array, mean: Array | None, coefficients: Array) -> list[Table]:
-        """That field as a table for each variable, in the caller's memory order."""
-        n_times, tables = coefficients.shape[1], []
+    def field(self, expansion: Expansion, times: labelled.Times | None = None, is_single: bool = False) -> Any:
+        """`expansion` as the caller holds a field."""
+        if self.runner.workers is None:
+            return wrap(self.layout, self.tables(expansion), times, is_single)
+        tables = [expansion.lazy(self.runner, number, own.grid) for number, own in enumerate(self.layout.variables)]
+        return wrap(self.layout, tables, times, is_single)
+
+    def tables(self, expansion: Expansion) -> list[Table]:
+        """`expansion` as a table for each variable, in the caller's memory order."""
+        n_times, tables = expansion.coefficients.shape[1], []
         for number, variable in enumerate(self.layout.variables):
             is_time_first = variable.time_axis == 0
             shape = (n_times, variable.size) if is_time_first else (variable.size, n_times)
-            tables.append(Table(self.runner.empty(shape, patterns.dtype), 0 if is_time_first else 1))
-            expand(self.runner, self.rows, number, patterns, mean, cast(coefficients, patterns.dtype), tables[-1])
+            tables.append(Table(self.runner.empty(shape, expansion.patterns.dtype), 0 if is_time_first else 1))
+            expansion.write(self.runner, number, tables[-1])
         return tables
 
-    def wrap(self, tables: list[Table], times: labelled.Times | None, is_single: bool, dim: str | None = None) -> Any:
-        """Tables of all rows, in the caller's shapes and containers. `dim` names the last axis if it is not time."""
-        arrays = []
-        for table, variable in zip(tables, self.layout.variables, strict=True):
-            values = _shaped(table, variable, is_single)
-            if variable.labels is not None:
-                along = None if is_single else dim or variable.labels.time_dim
-                values = labelled.to_dataarray(to_host(values), variable, along, _fitting(times, is_single))
-            arrays.append(values)
-        return labelled.to_container(arrays, self.layout)
+    def write(self, output: Output, expansions: Sequence[Expansion]) -> list[Any]:
+        """Write a field, or a field and its errors, and return them unloaded."""
+        with output.opened() as targets:
+            for expansion, tables in zip(expansions, targets, strict=True):
+                for number, table in enumerate(tables):
+                    expansion.write(self.runner, number, table)
+        return output.results()
 
     def maps(self, values: Array, dim: str = "mode") -> Any:
         """`values` (n,) or (K, n) at all points, NaN where there are no data: flat (N,) or (N, K), or labelled."""
         is_single = values.ndim == 1
-        if self.rows.kept is not None:
-            blank = self.runner.home.zeros((*values.shape[:-1], 1), values.dtype) * np.nan
-            values = take(namespace(values).concat([blank, values], axis=-1), self.rows.lookup + 1, axis=-1)
+        values = values if self.rows.kept is None else spread_out(values, self.rows.lookup)
         parts = [values[..., part] for part in Axis(self.rows.offsets).parts]
         if not self.layout.is_labelled:
             return self.layout.by_variable([part if is_single else part.mT for part in parts])
-        return self.wrap([Table(part[None, :] if is_single else part, 0) for part in parts], None, is_single, dim)
+        return wrap(
+            self.layout, [Table(part[None, :] if is_single else part, 0) for part in parts], None, is_single, dim
+        )
 
     def at_sites(self, geometry: Geometry) -> Geometry:
         """The coordinates of each site, from those of every row."""
@@ -110,16 +112,3 @@ def refuse_infinity(matrix: Matrix, layout: Layout, row: int | None = None) -> V
         number = int(np.searchsorted(matrix.rows.offsets, row, side="right")) - 1
         where = f"{layout.variables[number].title}, at point {row - matrix.rows.offsets[number]}"
     return ValueError(f"there is an infinite value (inf) in {where}; mark missing values with NaN")
-
-
-def _shaped(table: Table, variable: Variable, is_single: bool) -> Array:
-    xp = namespace(table.array)
-    if is_single:
-        return xp.reshape(table.array, variable.grid)
-    if table.time_axis == 0:
-        return xp.moveaxis(xp.reshape(table.array, (-1, *variable.grid)), 0, variable.time_axis)
-    return xp.moveaxis(xp.reshape(table.array, (*variable.grid, -1)), -1, variable.time_axis)
-
-
-def _fitting(times: labelled.Times | None, is_single: bool) -> labelled.Times | None:
-    return times and {name: label for name, label in times.items() if label.ndim == (not is_single)}

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Axis, Runner, resolve, to_host
+from ..backend import Axis, Runner, to_host
 from ..bases.modes import Spectrum
 from ..estimation.estimator import Estimator
 from ..fields.geometry import Geometry
@@ -22,6 +22,7 @@ from ..files.tree import flatten, unflatten
 from .basis import Basis
 from .model import Model
 from .network import Network
+from .settings import Settings
 from .space import Space
 from .summary import Summary
 from .uncertainty import Uncertainty
@@ -41,8 +42,8 @@ def save(model: Model, path: str | os.PathLike[str], overwrite: bool) -> None:
         np.savez(file, header=np.array(header), **{name: to_host(array) for name, array in arrays.items()})
 
 
-def load(path: str | os.PathLike[str], *, xp: ModuleType | str | None = None) -> Model:
-    """Open a model that `Model.save` wrote. It computes with `xp`, which is NumPy by default.
+def load(path: str | os.PathLike[str], *, xp: ModuleType | str | None = None, memory: int | str | None = None) -> Model:
+    """Open a model that `Model.save` wrote. It computes with `xp`, which is NumPy by default, within `memory`.
 
     Examples
     --------
@@ -53,14 +54,14 @@ def load(path: str | os.PathLike[str], *, xp: ModuleType | str | None = None) ->
     ...     load(pathlib.Path(folder, "model.npz")).expected_rmse == model.expected_rmse
     True
     """
-    runner = Runner.on(resolve(xp))
+    runner = Runner.choose(xp, Settings(memory=memory).budget, None, os.path.getsize(path))
     with open(path, "rb") as file:
         try:
             with np.lib.npyio.NpzFile(file) as arrays:
                 header = json.loads(str(arrays["header"])) if "header" in arrays else {}
                 is_ours = header.get("format") == FORMAT
                 if is_ours and header["version"] <= VERSION:
-                    with runner.compute.active():
+                    with runner.active():
                         return _rebuilt(unflatten(header["model"], arrays), runner)
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, AttributeError) as error:
             raise ValueError(f"{path} is not a gpurecon model, or is cut off or damaged ({error})") from error

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, Runner, namespace, reporting, resolve, take, to_host
+from ..backend import Array, HostArray, Matrix, Runner, namespace, reporting, take, to_host
 from ..bases.anomalies import Anomalies
 from ..bases.modes import Decomposition, Wanted
 from ..bases.pod import decompose, is_randomized
@@ -21,6 +21,7 @@ from ..fields.per_point import per_row, require
 from ..fields.snapshots import Snapshots, training_snapshots
 from ..linalg.basics import real
 from .gaps import Coverage, coverage_of, filled
+from .limits import check_fits
 from .settings import Settings
 from .space import Space
 
@@ -73,11 +74,12 @@ class Training:
 
 
 @contextmanager
-def opened(data: Any, settings: Settings) -> Iterator[tuple[Snapshots, Runner]]:
+def opened(data: Any, settings: Settings, guess: int | None = None) -> Iterator[tuple[Snapshots, Runner]]:
     """The caller's data on the device that computes, which is current inside the block."""
     snapshots = training_snapshots(data, settings.time_axis)
-    runner = Runner.on(resolve(settings.xp, snapshots.array))
-    with runner.compute.active(), reporting(settings.progress):
+    runner = Runner.choose(settings.xp, settings.budget, snapshots.array, snapshots.matrix.nbytes)
+    check_fits(snapshots.matrix, runner, settings, guess or settings.guess)
+    with runner.active(), reporting(settings.progress):
         yield replace(snapshots, matrix=runner.hold(snapshots.matrix)), runner
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backend import Array, HostArray, namespace, to_host
+from ..backend import Array, Expansion, HostArray, namespace, to_host
 from ..estimation.estimator import Estimator
 from ..linalg.basics import cast, squared, squared_norms
 from ..solvers.l2 import unique_columns
@@ -26,10 +26,8 @@ class Uncertainty:
     spread: Array
     """(P, P): a factor of the covariance of the weighted readings."""
 
-    def standard_errors(
-        self, space: Space, patterns: Array, estimator: Estimator, is_down: HostArray
-    ) -> tuple[Array, Array]:
-        """Maps (U, n), one for each set of sensors that is down, and weights (U, T) that pick each snapshot's."""
+    def standard_errors(self, space: Space, patterns: Array, estimator: Estimator, is_down: HostArray) -> Expansion:
+        """A map for each set of sensors that is down, with weights that pick each snapshot's."""
         masks, which = unique_columns(is_down)
         picks = (which == np.arange(len(masks))[:, None]) * np.where(is_down.all(axis=0), np.nan, 1.0)
         changes = [
@@ -39,7 +37,7 @@ class Uncertainty:
         (maps,) = space.runner.run(
             _widened_block, None, points=[patterns, self.bars], shared=[changes], combine=["join"]
         )
-        return maps, space.runner.home.asarray(picks)
+        return Expansion(space.rows, maps, None, space.runner.home.asarray(picks))
 
     def importance(self, space: Space, patterns: Array, estimator: Estimator, owners: HostArray) -> HostArray:
         """(variables, sensors): the RMSE that losing each sensor would add."""

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, namespace, take, to_host
+from ..backend import Array, HostArray, namespace, to_host
 from ..estimation.folds import Fold, folds
 from ..estimation.holdout import Linear, Tapered, holdout, squared_errors
 from ..estimation.recipe import Frame, Points, Recipe, tapered_products

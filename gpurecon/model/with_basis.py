@@ -49,7 +49,7 @@ def place(basis: Any, n_sensors: int | None = None, **options: Any) -> HostArray
     known = ("placer", *CONSTRAINTS, "xp", "seed")
     settings = Settings.of("place", {"placer": "deim", **options}, known, n_sensors=n_sensors)
     runner = _runner(basis, settings)
-    with runner.compute.active():
+    with runner.active():
         space, modes, is_eligible = _opened(basis, runner, for_placing=True)
         spread = None
         if isinstance(basis, Basis):
@@ -94,7 +94,7 @@ def solve(basis: Any, sensors: Any, readings: Any, **options: Any) -> Array:
     known = ("solver", "alpha", "sparsity", "noise", "measurement", "xp")
     settings = Settings.of("solve", {"solver": "l2", **options}, known)
     runner = _runner(basis, settings)
-    with runner.compute.active():
+    with runner.active():
         space, modes, _ = _opened(basis, runner, for_placing=False)
         ground = Ground(space, settings)
         if (sensors is None) == (settings.measurement is None):

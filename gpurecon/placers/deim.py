@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, host_dtype, matmul_into, report, take, to_host
+from ..backend import Array, HostArray, Runner, backend_of, host_dtype, matmul_into, report, take, to_host
 from ..linalg.basics import epsilon
 from .picker import Picker, each_basis
 from .problem import Candidates, Constraints
@@ -121,7 +121,7 @@ class _Elimination:
         if used == count and np.array_equal(combinations[:, :used], np.eye(count)):
             return rows[:count, :]
         if level not in self._buffers:
-            self._buffers[level] = self._backend.empty((level, rows.shape[1]), self._dtype)
+            self._buffers[level] = Runner.beside(rows).empty((level, rows.shape[1]), self._dtype)
         weights = self._backend.asarray(combinations[:, :used], self._dtype)
         return matmul_into(self._buffers[level][:count, :], weights, rows[:used, :])
 

@@ -92,6 +92,6 @@ def test_readings_of_the_wrong_shape(readings):
 
 def test_no_gpu(monkeypatch):
     monkeypatch.setattr(cuda, "fault", lambda: "CuPy finds no device")
-    with pytest.raises(RuntimeError, match='no device.*xp="auto"'):
+    with pytest.raises(RuntimeError, match=r'no device.*xp="auto"'):
         gr.fit(X, xp="cupy")
     assert "CPU" in repr(gr.fit(X, xp="auto"))

@@ -2,23 +2,13 @@
 
 import numpy as np
 import pytest
-import scipy.linalg
 
 import gpurecon as gr
 from gpurecon import to_numpy
 from gpurecon.backend import backend_of, runner
-from tests.fields_for_tests import low_rank, rms, smooth
+from tests.fields_for_tests import by_hand, low_rank, rms, smooth
 
 PAPER = {"placer": "deim", "solver": "l2"}
-
-
-def by_hand(X, n_sensors, n_modes, Z=None):
-    """The paper's job in plain NumPy and SciPy."""
-    mean = X.mean(axis=1, keepdims=True)
-    modes = np.linalg.svd(X - mean, full_matrices=False)[0]
-    sensors = np.argsort(scipy.linalg.lu(modes[:, :n_sensors], p_indices=True)[0])[:n_sensors]
-    readings = ((X if Z is None else Z) - mean)[sensors]
-    return sensors, mean + modes[:, :n_modes] @ np.linalg.lstsq(modes[sensors, :n_modes], readings)[0]
 
 
 @pytest.mark.parametrize("blocks", [False, True])

@@ -1,0 +1,178 @@
+"""Places on disk that a field can be written to block by block."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..backend import Table, check_disk, reserve
+from ..files.atomic import atomic, check_target
+from . import labelled
+from .layout import Labels, Layout, Variable
+from .snapshots import variables_of
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """`target` is a path ending in .nc or .npy, or the caller's own arrays. `with_std` adds the standard errors."""
+
+    target: Any
+    overwrite: bool
+    layout: Layout
+    dtype: np.dtype[Any]
+    n_times: int
+    times: labelled.Times | None
+    with_std: bool = False
+
+    def check(self) -> None:
+        """Refuse now what would fail after the work."""
+        if self.is_array:
+            self._own_tables()
+            return
+        path = Path(self.target)
+        if path.suffix not in (".nc", ".npy"):
+            raise ValueError(f"out must end in .nc or .npy, or be an array to write into; got {path}")
+        if path.suffix == ".npy" and len(self.layout.variables) > 1:
+            raise ValueError(f"{path} can hold one array, but there are the variables {self.layout.names}; use .nc")
+        for own in self._paths:
+            check_target(own, overwrite=self.overwrite)
+        size = sum(variable.size for variable in self.layout.variables) * self.n_times
+        check_disk(size * self.dtype.itemsize * len(self._kinds), path.resolve().parent)
+
+    @contextmanager
+    def opened(self) -> Iterator[list[list[Table]]]:
+        """A table for each variable of the field, then of its errors. A file takes its name only on success."""
+        self.check()
+        if self.is_array:
+            yield self._own_tables()
+            return
+        with ExitStack() as stack:
+            paths = [stack.enter_context(atomic(path, overwrite=self.overwrite)) for path in self._paths]
+            if paths[0].suffix == ".npy":
+                yield [[self._npy(path, dtype)] for path, (_, dtype) in zip(paths, self._kinds, strict=True)]
+            else:
+                yield self._netcdf(paths[0], stack)
+
+    def results(self) -> list[Any]:
+        """What was written, without loading it: the field, then its errors."""
+        if self.is_array:
+            return list(self.target) if self.with_std else [self.target]
+        if Path(self.target).suffix == ".npy":
+            return [self.layout.by_variable([np.load(path, mmap_mode="r")]) for path in self._paths]
+        import xarray
+
+        # Closed, the file can be moved or replaced; xarray opens it again to read.
+        with xarray.open_dataset(self.target, engine="netcdf4", auto_complex=self.dtype.kind == "c") as dataset:
+            variables = self._labelled
+            return [
+                labelled.to_container([dataset[own.name + ending] for own in variables], self.layout)
+                for ending, _ in self._kinds
+            ]
+
+    @property
+    def is_array(self) -> bool:
+        return not isinstance(self.target, str | os.PathLike)
+
+    @property
+    def _kinds(self) -> list[tuple[str, np.dtype[Any]]]:
+        return [("", self.dtype), ("_std", np.finfo(self.dtype).dtype)][: 1 + self.with_std]
+
+    @property
+    def _paths(self) -> list[Path]:
+        path = Path(self.target)
+        return [path.with_stem(path.stem + ending) for ending, _ in self._kinds] if path.suffix == ".npy" else [path]
+
+    @property
+    def _labelled(self) -> list[Variable]:
+        """The variables, with names and dimensions made up where they have none."""
+        variables = []
+        for number, variable in enumerate(self.layout.variables):
+            grid = next(grid for grid, group in enumerate(self.layout.grids) if number in group)
+            stems = ["point"] if len(variable.grid) == 1 else [f"axis{axis}" for axis in range(len(variable.grid))]
+            labels = variable.labels or Labels(tuple(stem + f"_{grid}" * (grid > 0) for stem in stems), "time", {}, {})
+            variables.append(
+                replace(variable, name="field" if variable.name is None else str(variable.name), labels=labels)
+            )
+        return variables
+
+    def _own_tables(self) -> list[list[Table]]:
+        if self.with_std and not (isinstance(self.target, tuple) and len(self.target) == 2):
+            raise ValueError("with return_std, out must be a path, or a tuple of two arrays: the field and its errors")
+        tables: list[list[Table]] = []
+        for target, (_, dtype) in zip(self.results(), self._kinds, strict=True):
+            tables.append([])
+            for array, variable in zip(variables_of(target, self.layout, "out"), self.layout.variables, strict=True):
+                shape, found = (
+                    variable.shape(self.n_times),
+                    (getattr(array, "shape", None), getattr(array, "dtype", None)),
+                )
+                if found != (shape, dtype):
+                    raise ValueError(f"out must be a path, or an array of shape {shape} and {dtype}; got {found}")
+                tables[-1].append(Table(array, variable.time_axis))
+        return tables
+
+    def _npy(self, path: Path, dtype: np.dtype[Any]) -> Table:
+        variable = self.layout.variables[0]
+        array = np.lib.format.open_memmap(path, "w+", dtype, variable.shape(self.n_times))
+        with open(path, "r+b") as file:
+            reserve(file, array.offset + math.prod(array.shape) * dtype.itemsize)
+        return Table(array, variable.time_axis)
+
+    def _netcdf(self, path: Path, stack: ExitStack) -> list[list[Table]]:
+        """xarray writes the coordinates and dates; the fields are then added empty."""
+        import netCDF4
+        import xarray
+
+        times = self.times and {
+            name: label if label.ndim else label.set_dims(name) for name, label in self.times.items()
+        }
+        shells = {}
+        for variable in self._labelled:
+            assert variable.labels is not None
+            values = np.broadcast_to(0, variable.shape(self.n_times))
+            shells[variable.name] = labelled.to_dataarray(values, variable, variable.labels.time_dim, times)
+        shell = xarray.Dataset(shells, attrs=_storable(self.layout.attrs))
+        coordinates = shell.drop_vars(list(shells)).reset_coords()
+        for label in coordinates.variables.values():
+            label.attrs = _storable(label.attrs)
+        coordinates.to_netcdf(path, engine="netcdf4")
+
+        file = stack.enter_context(netCDF4.Dataset(path, "a", auto_complex=True))
+        file.set_fill_off()
+        for dim, size in shell.sizes.items():
+            if dim not in file.dimensions:
+                file.createDimension(dim, size)
+        tables: list[list[Table]] = [[] for _ in self._kinds]
+        for (ending, dtype), own in zip(self._kinds, tables, strict=True):
+            for variable in self._labelled:
+                array = shell[variable.name]
+                attrs = _of_errors(array.attrs, variable.name) if ending else array.attrs
+                if others := [str(name) for name in array.coords if name not in array.dims]:
+                    attrs = attrs | {"coordinates": " ".join(others)}
+                stored = file.createVariable(variable.name + ending, dtype, array.dims, fill_value=False)
+                stored.setncatts(_storable(attrs))
+                own.append(Table(stored, variable.time_axis))
+        return tables
+
+
+def _of_errors(attrs: dict[str, Any], name: str) -> dict[str, Any]:
+    described = {"long_name": f"standard error of {attrs.get('long_name', name)}"}
+    if "standard_name" in attrs:
+        described["standard_name"] = f"{attrs['standard_name']} standard_error"
+    return described | {key: attrs[key] for key in ("units",) if key in attrs}
+
+
+def _storable(attrs: dict[str, Any]) -> dict[str, Any]:
+    """NetCDF holds text and numbers; any other attribute becomes text. Packing no longer applies."""
+    return {
+        str(key): value if np.asarray(value, object).ndim < 2 and np.asarray(value).dtype.kind in "iuf" else str(value)
+        for key, value in attrs.items()
+        if key not in ("scale_factor", "add_offset", "_FillValue")
+    }
