@@ -1,6 +1,6 @@
 """Sensor placement and field reconstruction with POD bases, on NumPy and CuPy."""
 
-from . import bases, datasets
+from . import bases, datasets, metrics
 from .model.basis import Basis, pod
 from .model.filling import Filled, fill_gaps
 from .model.fitting import fit
@@ -11,6 +11,8 @@ from .model.scoring import Score
 from .model.storage import load
 from .model.with_basis import place, solve
 from .studies.curve import SensorCurve, sensor_curve
+from .studies.sweep import sweep
+from .studies.sweep_result import Sweep
 
 __all__ = [
     "Basis",
@@ -19,15 +21,18 @@ __all__ = [
     "Reconstruction",
     "Score",
     "SensorCurve",
+    "Sweep",
     "bases",
     "datasets",
     "fill_gaps",
     "fit",
     "load",
+    "metrics",
     "place",
     "pod",
     "reconstruct",
     "sensor_curve",
     "solve",
+    "sweep",
     "to_numpy",
 ]
