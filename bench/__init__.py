@@ -1,0 +1,1 @@
+"""Benchmarks, and the scripts behind the figures in the docs."""
