@@ -62,6 +62,15 @@ class Contents:
             return found
         raise ValueError(f"{self.source} has no variable {name!r}; it holds {', '.join(self.arrays)}.")
 
+    def sole(self) -> str:
+        """The one numeric array that is no coordinate."""
+        bare = [n for n, a in self.arrays.items() if a.dims is None and not self._is_position(n)]
+        flags = [str(n) for n, variable in self.labelled.data_vars.items() if variable.dtype.kind == "b"]
+        if len(names := [*roles.numeric_names(self.labelled), *flags, *bare]) != 1:
+            held = ", ".join(names or self.arrays)
+            raise ValueError(f"Say which array of {self.source} is meant, as {self.source}:NAME; it holds {held}.")
+        return names[0]
+
     def candidates(self) -> list[str]:
         """The arrays that could be the field: those over time, or failing that any with several axes."""
         if over_time := roles.field_names(self.labelled):

@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
+import xarray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
@@ -96,6 +97,24 @@ class Joined(BackendArray):
                         return piece.packing.unpack(stored)
                     piece.packing.unpack(stored, out[(slice(None),) * axis + (slice(start, stop),)])
         return out
+
+
+class _Blanked(BackendArray):
+    def __init__(self, values: xarray.Variable, is_blank: xarray.Variable) -> None:
+        self.values, self.is_blank, self.shape, self.dtype = values, is_blank, values.shape, values.dtype
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> HostArray:
+        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
+
+    def _read(self, key: tuple[Any, ...]) -> HostArray:
+        index = dict(zip(self.values.dims, key, strict=True))
+        return self.values.isel(index).where(~self.is_blank.isel(index, missing_dims="ignore")).values
+
+
+def blanked(array: xarray.DataArray, is_blank: xarray.Variable) -> xarray.DataArray:
+    """`array` with NaN where `is_blank`. Unlike `where`, it reads no value yet."""
+    values = array.variable if array.dtype.kind in "fc" else array.variable.astype(float)
+    return array.copy(deep=False, data=indexing.LazilyIndexedArray(_Blanked(values, is_blank)))
 
 
 def _indices(part: Any, size: int) -> Any:

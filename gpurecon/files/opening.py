@@ -75,17 +75,18 @@ def open_field(
     return _together([records[name] for name in dict.fromkeys(found[name] for name in variables or found)])
 
 
-def open_static(path: PathLike, variable: str) -> xarray.DataArray:
+def open_static(path: PathLike, variable: str | None = None) -> xarray.DataArray:
     """Read an array that does not change in time, such as a mask, with its coordinates.
 
     Missing values are NaN. A time axis of length 1 is dropped, and a longer one is an error.
+    `variable` may be left out if the file holds one array besides its coordinates.
     """
     source, *others = find_sources(path)
     if others:
-        raise ValueError(f"{path} is a folder; name the file that holds {variable}.")
+        raise ValueError(f"{path} is a folder; name one file in it.")
     with source.opened() as arrays:
         contents = Contents(source, arrays)
-        name = contents.require(variable)
+        name = contents.require(variable) if variable else contents.sole()
         array, time = arrays[name], None
         if array.dtype.kind not in "biuf":
             raise ValueError(f"{name} in {source} holds {array.dtype}, not real numbers.")

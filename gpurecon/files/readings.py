@@ -78,6 +78,7 @@ def read_readings(
         Whether 01/02/2024 is in February, and the decimal mark. Needed only if the table leaves it open.
     calendar
         The CF calendar of the dates. By default the standard one, or 360_day if there is a 30 February.
+        Giving one says that times are dates, so 20240131 is read as one and a serial number is refused.
     """
     variables = list(variables) or ["value"]
     sensors = Names({name: index for index, name in enumerate(sensor_names)})
@@ -216,6 +217,8 @@ def _parse(
         else:
             texts = ["{}-{}-{} {}:{}:{}".format(*row, *("1", "00", "00", "00")[len(row) - 2 :]) for row in parts]
         cells = pd.Series(texts, cells.index)
+    if calendar is not None:
+        cells = _numbered_dates(sheet, cells)
     if cells.map(is_number).mean() > 0.5:
         both = parse_numbers(sheet, sheet.cells[[*clock, *labels]], decimal)
         numbers, times = both[:, 1:], both[:, 0]
@@ -228,6 +231,20 @@ def _parse(
         times = parse_dates(sheet, cells, dayfirst, calendar)
     times, steps = np.unique(times, return_inverse=True)
     return numbers, steps, times
+
+
+def _numbered_dates(sheet: Sheet, cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    """20240131 as 2024-01-31. A count of days does not tell its origin: spreadsheets have two, astronomers more."""
+    texts = cells.map(as_text)
+    if (is_serial := texts.str.fullmatch(r"[1-7]\d{4}([.,]\d*)?")).all():
+        line = is_serial.idxmax()
+        raise sheet.fault(
+            line,
+            f"the time {texts[line]} looks like a spreadsheet's serial number for a date; format the column "
+            "as dates, like 2024-01-31, and save it again.",
+        )
+    compact = r"(\d{4})(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
+    return texts.str.replace(compact, r"\1-\2-\3", regex=True) if texts.str.fullmatch(compact).all() else cells
 
 
 def _refuse_mistyped(sheet: Sheet, line: Any, name: str, names: Sequence[str], unseen: Sequence[str]) -> None:
