@@ -1,0 +1,85 @@
+"""Turning the functions in `commands/` into one Typer application."""
+
+import inspect
+import signal
+from collections.abc import Callable, Sequence
+from dataclasses import is_dataclass
+from typing import Annotated, Any
+
+import typer
+
+from .commands import demo, fill, info, place, predict, reconstruct, score, sweep
+from .outcome import Outcome
+
+COMMANDS: list[Callable[..., Outcome]] = [
+    demo.demo,
+    info.info,
+    place.place,
+    predict.predict,
+    score.score,
+    reconstruct.reconstruct,
+    fill.fill,
+    sweep.sweep,
+]
+_JSON = inspect.Parameter(
+    "as_json",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, typer.Option("--json", help="Print the result as JSON, and nothing else.")],
+)
+
+
+def application() -> typer.Typer:
+    # Plain help is quick, since it does not import Rich.
+    app = typer.Typer(
+        help="Place a few sensors in a field, and rebuild the field from their readings. Start with: gpurecon demo",
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    )
+    for command in COMMANDS:
+        app.command(command.__name__, help=command.__doc__)(_flattened(command))
+    return app
+
+
+def run(arguments: Sequence[str]) -> None:
+    # A batch system ends a job with SIGTERM, which then cleans up as Ctrl-C does.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        application()(_with_all_test_files(arguments), prog_name="gpurecon")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _flattened(command: Callable[..., Outcome]) -> Callable[..., None]:
+    """`command` with each parameter that is a dataclass replaced by its fields, so that commands share options."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: inspect.signature(own[name].annotation).parameters
+        for name, p in own.items()
+        if is_dataclass(p.annotation)
+    }
+
+    def call(as_json: bool, **values: Any) -> None:
+        from .screen import present
+
+        for name, members in groups.items():
+            values[name] = own[name].annotation(**{member: values.pop(member) for member in members})
+        raise typer.Exit(present(lambda: command(**values), as_json))
+
+    flat = [member for name in own for member in groups.get(name, {name: own[name]}).values()]
+    flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*flat, _JSON)]
+    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return call
+
+
+def _with_all_test_files(arguments: Sequence[str]) -> list[str]:
+    """`--test a b` as `--test a --test b`. A shell expands `--test 2024*.nc` so, and b must not be trained on."""
+    spelled: list[str] = []
+    for argument in arguments:
+        follows_test = spelled[-2:-1] == ["--test"] or (spelled and spelled[-1].startswith("--test="))
+        spelled += ["--test", argument] if follows_test and not argument.startswith("-") else [argument]
+    return spelled

@@ -1,0 +1,52 @@
+"""`gpurecon info`."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from ...model.storage import load
+from ..options import Files, TimeAxis
+from ..outcome import Outcome, of_model
+
+
+def info(files: Files, time_axis: TimeAxis = None) -> Outcome:
+    """Show what data files hold, or describe a model."""
+    from ...files import describe
+
+    if len(files) == 1 and _is_model(Path(files[0])):
+        return of_model(load(files[0]))
+    held = describe(files, time_axis=time_axis)
+    rows = [
+        {
+            "variable": own.name,
+            "shape": " x ".join(f"{d} {n}" for d, n in zip(own.dims, own.shape, strict=True))
+            if own.dims
+            else " x ".join(map(str, own.shape)),
+            "type": own.dtype,
+            "units": own.units,
+            "snapshots": own.n_snapshots,
+            "times": " to ".join(dict.fromkeys(own.time_range or ())),
+            "positions": ", ".join(own.coordinates),
+            "description": own.long_name,
+        }
+        for own in held.variables
+    ]
+    filled = [{name: value for name, value in row.items() if any(other[name] for other in rows)} for row in rows]
+    others = ", ".join(f"{name} ({' x '.join(map(str, shape)) or 'one value'})" for name, shape in held.others.items())
+    remarks = [
+        (not rows, "No numeric field over time."),
+        (others, f"Other arrays: {others}"),
+        (len(rows) > 1, "Choose one or more variables with --var."),
+        (any(own.time_dim is None for own in held.variables), "Say which axis is time with --time-axis."),
+        (any(own.n_snapshots == 1 for own in held.variables), "One snapshot is too few to learn from: add files."),
+    ]
+    title = held.files[0] if len(held.files) == 1 else f"{len(held.files)} files, {held.files[0]} to {held.files[-1]}"
+    return Outcome(asdict(held), [title, "", filled, "", *(text for applies, text in remarks if applies)])
+
+
+def _is_model(path: Path) -> bool:
+    from zipfile import ZipFile, is_zipfile
+
+    if not is_zipfile(path):
+        return False
+    with ZipFile(path) as archive:
+        return "header.npy" in archive.namelist() and any(name.endswith("_mean.npy") for name in archive.namelist())

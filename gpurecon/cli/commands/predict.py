@@ -1,0 +1,36 @@
+"""`gpurecon predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..options import Decimal, Force, Machine, ModelFile, option
+from ..outcome import Outcome, of_device, of_files
+from ..writing import check_file
+
+
+def predict(
+    model: ModelFile,
+    readings: Annotated[Path, Argument(metavar="READINGS", help="A CSV or .xlsx table of the sensors' readings.")],
+    out: Annotated[Path, option("FILE", "The .nc file to write. With .npy, the errors go to a second file.")],
+    *,
+    dayfirst: Annotated[
+        bool | None,
+        Option("--dayfirst/--monthfirst", help="How to read 01/02/2024, if no date settles it.", show_default=False),
+    ] = None,
+    decimal: Decimal = None,
+    no_check: Annotated[bool, Option("--no-check", help="Accept readings far outside the training values.")] = False,
+    machine: Machine,
+    force: Force = False,
+) -> Outcome:
+    """Turn a table of readings into fields with error bars."""
+    from .. import estimating, reading
+
+    outputs = [out, out.with_name(f"{out.stem}_std.npy")] if out.suffix == ".npy" else [out]
+    for path in outputs:
+        check_file(path, (".nc", ".npy"), force, [reading.model_file(model), readings])
+    fitted = reading.open_model(model, machine)
+    table = estimating.read_for(fitted, readings, dayfirst, decimal)
+    outcome = estimating.write_estimate(fitted, table, out, check=not no_check, force=force)
+    return outcome + of_device(machine) + of_files(outputs)

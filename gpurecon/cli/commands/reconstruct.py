@@ -1,0 +1,42 @@
+"""`gpurecon reconstruct`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from ...model import reconstruction
+from ..options import Data, Force, HeldOut, Machine, Method, Site, option
+from ..outcome import Outcome, of_files, of_model, of_score
+from ..writing import check_file
+
+
+def reconstruct(
+    *,
+    out: Annotated[Path | None, option("FILE", "Write the rebuilt snapshots to this .nc or .npy file.")] = None,
+    data: Data,
+    held_out: HeldOut,
+    how: Method,
+    site: Site,
+    machine: Machine,
+    force: Force = False,
+) -> Outcome:
+    """Place sensors and rebuild snapshots from them in one go.
+
+    It rebuilds the snapshots of --test or --hold-out, or else those that it learnt from.
+    """
+    from .. import fitting, reading
+
+    keywords = fitting.method_keywords(how) | machine.keywords
+    paths = reading.paths_of(data.files, held_out.test)
+    if out is not None:
+        check_file(out, (".nc", ".npy"), force, [*paths, *fitting.site_paths(site)])
+        keywords |= {"out": out, "overwrite": force}
+    fields = reading.open_fields(data)
+    keywords |= fitting.site_keywords(site, fields)
+    with reading.computing(data, *reading.split(data, fields, held_out)) as (training, test):
+        result = reconstruction.reconstruct(training, test=test, **keywords)
+        title = "On held-out snapshots" if result.is_held_out else "On the training snapshots, which flatter it"
+        outcome = of_score(result.model, result.score, title) + of_model(result.model)
+        sensors = result.model.sensor_table().to_dict("records")
+    return (
+        outcome + Outcome({"is_held_out": result.is_held_out, "sensors": sensors}, []) + of_files([out] if out else [])
+    )

@@ -1,0 +1,56 @@
+"""From a table of readings to a file of fields."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray
+
+from ..files import Readings, read_readings
+from ..files.times import time_text
+from ..model.model import Model
+from .outcome import Outcome
+from .reading import note
+
+
+def read_for(model: Model, path: Path, dayfirst: bool | None = None, decimal: str | None = None) -> Readings:
+    if model.space.dtype.kind == "c":
+        raise ValueError("the model's field is complex, which a table cannot hold; call model.predict in Python")
+    variables = [str(name) for name in model.space.layout.names if name is not None]
+    calendar = note(model, "calendar")
+    return read_readings(
+        path, model.sensor_names, variables=variables, dayfirst=dayfirst, decimal=decimal, calendar=calendar
+    )
+
+
+def write_estimate(model: Model, readings: Readings, out: Path, *, check: bool = True, force: bool = False) -> Outcome:
+    """Write the field and its standard error."""
+    parts = zip(readings.values.values(), model.network.channels, strict=True)
+    times: dict[str, Any] = {} if readings.times is None else {"time": readings.times}
+    arrays = [xarray.DataArray(values[which], times, ("sensor", "time")) for values, (which, _) in parts]
+    given = model.space.layout.by_variable(arrays)
+    model.predict(given, return_std=True, check=check, out=out, overwrite=force)
+
+    is_missing = np.isnan(np.concatenate([array.values for array in arrays]))
+    n_times, n_empty = is_missing.shape[1], int(is_missing.all(axis=0).sum())
+    span = [] if readings.times is None else [time_text(time) for time in readings.times[[0, -1]]]
+    facts = {
+        "n_snapshots": n_times,
+        "time_range": span or None,
+        "n_missing_readings": is_missing.sum(),
+        "n_empty_snapshots": n_empty,
+        "absent": readings.absent,
+        "ignored": readings.ignored,
+    }
+    when = f" ({' to '.join(dict.fromkeys(span))})" if span else ""
+    remarks = [
+        (
+            is_missing.any(),
+            f"{is_missing.sum():,} of {is_missing.size:,} readings are missing, which widens the errors",
+        ),
+        (n_empty, f"Snapshots with no reading at all, left as NaN: {n_empty}"),
+        (readings.absent, f"Sensors with no reading: {', '.join(readings.absent)}"),
+        (readings.ignored, f"Ignored, as no sensor of the model: {', '.join(readings.ignored)}"),
+    ]
+    title = f"Rebuilt {n_times:,} snapshot{'s' * (n_times != 1)}{when} from {model.network.size} sensors"
+    return Outcome(facts, [title, *(text for applies, text in remarks if applies)])

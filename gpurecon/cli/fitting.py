@@ -1,0 +1,106 @@
+"""From the command line's options to the keywords of `fit`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray
+
+from ..fields.geometry import geometry_of
+from ..fields.labelled import layout_of
+from ..files import open_static, read_stations, roles
+from ..model.settings import Settings
+from .options import Method, Site, listed
+from .reading import Fields
+
+_MAPS = ("allowed", "cost", "weights")
+
+
+def method_keywords(method: Method) -> dict[str, Any]:
+    """Checked here already, so that a misspelt name does not wait for the files."""
+    keywords = asdict(method)
+    keywords |= {"n_sensors": keywords.pop("sensors"), "n_modes": keywords.pop("modes")}
+    keywords["target_rmse"] = _errors(method.target_rmse, "--target-rmse")
+    Settings(**keywords).solver_for("bayes")
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def site_paths(site: Site) -> list[Path]:
+    """The files that the options name."""
+    maps = [_file_and_variable(text)[0] for name in _MAPS if (text := getattr(site, name))]
+    return [Path(path) for path in (*maps, site.existing) if path]
+
+
+def site_keywords(site: Site, fields: Fields) -> dict[str, Any]:
+    keywords: dict[str, Any] = {"min_distance": site.min_distance, "seed": site.seed}
+    keywords["noise"] = noise = _errors(site.noise, "--noise")
+    if isinstance(noise, dict) and set(noise) != set(fields.inside):
+        names = ", ".join(map(str, fields.inside))
+        raise ValueError(f"--noise is {site.noise!r}; give one number, or one for each of {names}")
+    for name in _MAPS:
+        if name == "weights" and (site.weights or "").lower() == "none":
+            keywords[name] = 1
+        elif text := getattr(site, name):
+            static = open_static(*_file_and_variable(text))
+            keywords[name] = fields.region.cut(_on_the_grid(static, next(iter(fields.whole.values())), f"--{name}"))
+    if site.existing is not None:
+        keywords["existing"] = _stations(site.existing, site.decimal, fields)
+    return {name: value for name, value in keywords.items() if value is not None}
+
+
+def _errors(text: str | None, option: str) -> float | dict[str, float] | None:
+    if text is None:
+        return None
+    try:
+        if "=" not in text:
+            return float(text)
+        return {name.strip(): float(value) for name, value in (item.split("=") for item in listed([text]))}
+    except ValueError:
+        raise ValueError(f"{option} is {text!r}; give a number such as 0.1, or one by variable: u=0.1,v=0.2") from None
+
+
+def _file_and_variable(text: str) -> tuple[str, str | None]:
+    path, _, variable = text.rpartition(":")
+    return (text, None) if Path(text).exists() or not path else (path, variable)
+
+
+def _on_the_grid(static: xarray.DataArray, field: xarray.DataArray, option: str) -> xarray.DataArray:
+    """`static` with the field's names for its dimensions and coordinates, so that the same region can be cut."""
+    grid = field.isel({roles.time_dim(field): 0}, drop=True)
+    pairs = zip(roles.latitude_longitude(static) or (), roles.latitude_longitude(grid) or (), strict=False)
+    static = static.rename({own: theirs for own, theirs in pairs if own != theirs}).squeeze(drop=True)
+    if strangers := [dim for dim in static.dims if dim not in grid.dims]:
+        free = [dim for dim in grid.dims if dim not in static.dims and grid.sizes[dim] > 1]
+        if [static.sizes[dim] for dim in strangers] != [grid.sizes[dim] for dim in free]:
+            raise ValueError(f"{option} has the sizes {dict(static.sizes)}, but {field.name} has {dict(grid.sizes)}")
+        names = dict(zip(strangers, free, strict=True))
+        coords = {names.get(key, key): label.variable for key, label in static.coords.items()}
+        static = xarray.DataArray(
+            static.values,
+            {key: ([names.get(dim, dim) for dim in v.dims], v.values, v.attrs) for key, v in coords.items()},
+            [names.get(dim, dim) for dim in static.dims],
+            static.name,
+        )
+    # Points with no coordinates of their own are the field's, in the field's order.
+    fitting = {key: v.variable for key, v in grid.coords.items() if v.ndim and v.sizes.items() <= static.sizes.items()}
+    if all(np.array_equal(static[key].values, label.values) for key, label in fitting.items() if key in static.coords):
+        return static.assign_coords(fitting)
+    return static
+
+
+def _stations(path: Path, decimal: str | None, fields: Fields) -> dict[str, Any]:
+    geometry = geometry_of(layout_of(fields.inside, None), None)
+    if geometry is None:
+        raise ValueError("--existing needs the points' positions; name the arrays that hold them with --coords")
+    columns = ("lat", "lon") if geometry.on_sphere else geometry.names
+    stations = read_stations(path, columns, decimal=decimal)
+    points = dict(zip(geometry.names, stations.positions.T, strict=True))
+    # The nearest point inside would be taken for such a station, and its readings misread.
+    if (outside := np.flatnonzero(fields.region.excludes(next(iter(fields.inside.values())), points))).size:
+        names = [repr(stations.names[row]) if stations.names else f"number {row + 1}" for row in outside]
+        raise ValueError(
+            f"{path} has stations outside --region {fields.region.text}: {', '.join(names)}. "
+            "Leave them out, or widen the region"
+        )
+    return dict(zip(columns, stations.positions.T, strict=True)) | ({"name": stations.names} if stations.names else {})

@@ -1,0 +1,112 @@
+"""The options that commands share. Each dataclass is a group, whose fields appear as options."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ..backend import parse_bytes
+from ..placers import PLACERS
+from ..solvers import SOLVERS
+
+_DEVICES = {"auto": "auto", "cpu": "numpy", "gpu": "cupy"}
+
+
+def option(metavar: str, help: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model.npz that place wrote, or its folder.")]
+Files = Annotated[
+    list[str], Argument(metavar="DATA", help="Files or folders of NetCDF, Zarr, HDF5, .npy, .npz or MATLAB data.")
+]
+TimeAxis = Annotated[str | None, option("AXIS", "Which axis is time, by name or by number from 0.")]
+Force = Annotated[bool, Option("--force", help="Replace an earlier result. An input is never replaced.")]
+Seed = Annotated[int, option("N", "For all that is random. Default: 0.")]
+Decimal = Annotated[str | None, option("MARK", "The table's decimal mark, . or , if it could be either.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Data:
+    """Which fields to read."""
+
+    files: Files
+    var: Annotated[list[str] | None, option("NAME,...", "The variables, if the files hold several.")] = None
+    time_axis: TimeAxis = None
+    coords: Annotated[list[str] | None, option("NAME,...", "The arrays that hold the points' positions.")] = None
+    region: Annotated[
+        list[str] | None,
+        option("NAME=FROM:TO,...", "Use only this part, such as lat=-30:30,lon=120:-70. Longitude runs eastwards."),
+    ] = None
+    scheduler: Annotated[str | None, option("ADDRESS", "Compute on the Dask cluster of this scheduler.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Machine:
+    """Where to compute."""
+
+    device: Annotated[str, option("auto|cpu|gpu", "Where to compute. Default: auto, a GPU if one works.")] = "auto"
+    memory: Annotated[str | None, option("SIZE", "The memory to stay within, such as 3GB.")] = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        if self.device.lower() not in _DEVICES:
+            raise ValueError(f"--device is {self.device!r}; use one of {', '.join(_DEVICES)}")
+        return {
+            "xp": _DEVICES[self.device.lower()],
+            "memory": None if self.memory is None else parse_bytes(self.memory),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    """Where sensors may go, and what they are like."""
+
+    allowed: Annotated[str | None, option("FILE:VAR", "A mask: no new sensor goes where it is 0 or missing.")] = None
+    existing: Annotated[Path | None, option("CSV", "Stations already installed: coordinates, and any names.")] = None
+    decimal: Decimal = None
+    min_distance: Annotated[
+        float | None, option("DISTANCE", "The least spacing of new sensors: km on the globe, else coordinate units.")
+    ] = None
+    cost: Annotated[str | None, option("FILE:VAR", "A price for each point, which divides its gain.")] = None
+    noise: Annotated[str | None, option("ERROR", "The instruments' standard error: 0.1, or u=0.1,v=0.2.")] = None
+    weights: Annotated[
+        str | None, option("FILE:VAR", "Cell areas or volumes, or none. Default: by area on the globe.")
+    ] = None
+    seed: Seed = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """How many sensors to place, and how to rebuild the field from them."""
+
+    sensors: Annotated[
+        int | None, option("N", "Sensors in all, existing ones included. Default: 10 for each mode of K95.")
+    ] = None
+    target_rmse: Annotated[
+        str | None, option("ERROR", "Take the fewest sensors, up to --sensors, whose expected RMSE is this or less.")
+    ] = None
+    placer: Annotated[str, option("NAME", f"One of {', '.join(PLACERS)}. Default: variance.")] = "variance"
+    solver: Annotated[str, option("NAME", f"One of {', '.join(SOLVERS)}. Default: bayes.")] = "auto"
+    modes: Annotated[int | None, option("K", "Keep the estimate inside the first K modes.")] = None
+    energy: Annotated[float | None, option("SHARE", "Or inside those that hold this share of the variance.")] = None
+    method: Annotated[str, option("NAME", "For the POD: auto, snapshots or randomized. Default: auto.")] = "auto"
+    basis: Annotated[str | None, option("NAME", "dct, fourier or wavelet, in place of POD modes.")] = None
+    alpha: Annotated[float | None, option("PENALTY", "The penalty of l2 or lasso.")] = None
+    sparsity: Annotated[int | None, option("K", "How many modes cosamp, omp and stlsq keep.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeldOut:
+    """Snapshots that are not learnt from."""
+
+    test: Annotated[list[str] | None, option("FILES...", "Judge on these files. Give it after DATA.")] = None
+    hold_out: Annotated[
+        float | None, option("SHARE", "Or on this share of the snapshots, the last ones, such as 0.25.")
+    ] = None
+
+
+def listed(texts: list[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or hold several between commas."""
+    return [item.strip() for text in texts or () for item in text.split(",") if item.strip()]

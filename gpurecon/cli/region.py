@@ -1,0 +1,132 @@
+"""Cutting fields and masks to ranges of their coordinates, without reading their values."""
+
+import math
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import xarray
+
+from ..backend import HostArray
+from ..files import roles
+from ..files.lazy import blanked
+
+
+@dataclass(frozen=True)
+class Range:
+    """From `start` to `stop`, both included. A longitude runs eastwards, so 170 to -170 crosses the date line."""
+
+    name: str
+    start: float
+    stop: float
+
+    def coordinate(self, array: xarray.DataArray) -> str | None:
+        """The coordinate of `array` that is meant. Latitude and longitude go by any of their usual names."""
+        geographic = dict(zip(("latitude", "longitude"), roles.latitude_longitude(array) or (), strict=False))
+        names = {str(key).lower(): str(key) for key in _positions(array)} | {key: key for key in _positions(array)}
+        # A variable on a grid of its own has its name added to those of its coordinates.
+        spellings = (f"{self.name}_{array.name}", self.name, self.name.lower())
+        found = next((names[name] for name in spellings if name in names), None)
+        return found or geographic.get(roles.geographic_kind(self.name) or "")
+
+    def holds(self, values: HostArray, wraps: bool) -> HostArray:
+        # A bound that is typed as it is printed includes the point, which may be stored in single precision.
+        slack = 2e-7 * (360 if wraps else np.abs(values)) * (values.dtype.kind == "f")
+        if not wraps or math.isinf(self.stop - self.start):
+            return (values >= min(self.start, self.stop) - slack) & (values <= max(self.start, self.stop) + slack)
+        width = 360 if abs(self.stop - self.start) >= 360 else (self.stop - self.start) % 360
+        return (values.astype(float) - self.start + slack) % 360 <= width + 2 * slack
+
+
+@dataclass(frozen=True)
+class Region:
+    """Ranges such as "lat=-30:30,lon=120:-70". An end may be left out, and one number picks one level."""
+
+    text: str
+    ranges: tuple[Range, ...]
+
+    @classmethod
+    def of(cls, text: str) -> "Region":
+        ranges = []
+        for part in filter(str.strip, text.split(",")):
+            name, _, ends = (piece.strip() for piece in part.partition("="))
+            try:
+                start, stop = re.split(r"\s*:\s*", ends if ":" in ends else f"{float(ends)}:{ends}")
+                ranges.append(Range(name, float(start or "-inf"), float(stop or "inf")))
+            except ValueError:
+                raise ValueError(
+                    f"--region has {part!r}; give each coordinate as NAME=FROM:TO, such as lat=-30:30,lon=120:-70"
+                ) from None
+        return cls(text, tuple(ranges))
+
+    def cut_fields(self, fields: xarray.Dataset) -> xarray.Dataset:
+        for own in self.ranges:
+            if not any(own.coordinate(array) for array in fields.values()):
+                known = dict.fromkeys(name for array in fields.values() for name in _positions(array))
+                raise ValueError(
+                    f"--region names {own.name!r}, which is no position in the data; "
+                    + (f"they have {', '.join(known)}" if known else "name the arrays that hold them with --coords")
+                )
+        return xarray.Dataset({name: self.cut(array) for name, array in fields.items()}) if self.ranges else fields
+
+    def cut(self, array: xarray.DataArray) -> xarray.DataArray:
+        """The part of `array` inside. A curvilinear grid keeps a box of its cells, NaN where they are outside."""
+        masks: dict[frozenset[object], xarray.Variable] = {}
+        for own in self.ranges:
+            if (name := own.coordinate(array)) is None:
+                continue
+            label = array[name].variable
+            is_inside = xarray.Variable(label.dims, own.holds(label.values, _wraps(array, name)))
+            if not is_inside.any():
+                raise ValueError(
+                    f"--region {self.text} holds no point of {array.name}, whose {name} runs from "
+                    f"{float(label.min()):g} to {float(label.max()):g}"
+                )
+            masks[frozenset(label.dims)] = masks.get(frozenset(label.dims), True) & is_inside
+        if not all(mask.any() for mask in masks.values()):
+            raise ValueError(f"--region {self.text} holds no point of {array.name}")
+        index: dict[object, HostArray] = {}
+        for mask in masks.values():
+            for dim in mask.dims:
+                kept = np.flatnonzero(mask.any([other for other in mask.dims if other != dim]).values)
+                kept = kept if mask.ndim == 1 else np.arange(kept[0], kept[-1] + 1)
+                index[dim] = np.intersect1d(kept, index.get(dim, kept))
+        for own in self.ranges:
+            if (name := own.coordinate(array)) and _wraps(array, name) and array[name].dims == (name,):
+                array, index[name] = _across_the_seam(array, name, index[name], own)
+        for mask in (mask for mask in masks.values() if mask.ndim > 1 and not mask.all()):
+            array = blanked(array, ~mask)
+        # A slice makes a view, where an index array makes a copy.
+        return array.isel({d: slice(at[0], at[-1] + 1) if (np.diff(at) == 1).all() else at for d, at in index.items()})
+
+    def excludes(self, array: xarray.DataArray, points: dict[str, HostArray]) -> HostArray:
+        """Which of `points`, given by the names of `array`'s coordinates, lie outside."""
+        is_outside = np.zeros(len(next(iter(points.values()))), bool)
+        for own in self.ranges:
+            if (name := own.coordinate(array)) in points and own.start != own.stop:
+                is_outside |= ~own.holds(points[name], _wraps(array, name))
+        return is_outside
+
+
+def _positions(array: xarray.DataArray) -> list[str]:
+    time = roles.time_dim(array)
+    return [str(key) for key, label in array.coords.items() if label.dtype.kind in "iuf" and time not in label.dims]
+
+
+def _wraps(array: xarray.DataArray, name: str) -> bool:
+    return bool(roles.geographic_claim(name, array[name].variable, "longitude"))
+
+
+def _across_the_seam(
+    array: xarray.DataArray, name: str, kept: HostArray, own: Range
+) -> tuple[xarray.DataArray, HostArray]:
+    """Join the two ends of a longitude axis into one rising piece: 340 to 20 becomes -20 to 20."""
+    if (np.diff(kept) == 1).all():
+        return array, kept
+    label = array[name].variable
+    west = (own.start + 180) % 360 - 180
+    turns = np.floor((label.values.astype(float) - west + 1e-3) / 360)
+    values = (label.values - 360 * turns).astype(np.result_type(label.dtype, np.int16))
+    # Some grids repeat their first meridian at the end.
+    _, first = np.unique(values[kept], return_index=True)
+    return array.assign_coords({name: (name, values, label.attrs)}), kept[first]
