@@ -12,16 +12,27 @@ CYLINDER_RADIUS = 0.5
 N_SNAPSHOTS = 300
 SNAPSHOT_INTERVAL = 0.2
 
-_X = -2 + 0.06 * (np.arange(200) + 0.5)
-_Y = -3 + 0.05 * (np.arange(120) + 0.5)
+# The widest cells of each axis over the narrowest, which lie at the cylinder and its shear layers.
+_GRADING = 3
+
+
+def _graded(low: float, high: float, count: int) -> NDArray[np.float64]:
+    """The centres of `count` cells from `low` to `high`, whose width at x goes as sqrt(core^2 + x^2)."""
+    core = high / np.sqrt(_GRADING**2 - 1)
+    start, stop = np.arcsinh(np.array([low, high]) / core)
+    return np.asarray(core * np.sinh(start + (stop - start) * (np.arange(count) + 0.5) / count))
+
+
+_X, _Y = _graded(-2, 10, 200), _graded(-3, 3, 120)
 
 
 def cylinder_wake(*, labelled: bool = False) -> Any:
     """Load the velocity behind a cylinder that sheds vortices, at Reynolds number 100.
 
     The cylinder has diameter 1 and stands at the origin, in a stream of speed 1 along x. The points are
-    the centres of 120 (y) by 200 (x) cells that cover -2 < x < 10 and -3 < y < 3. The 300 snapshots lie
-    0.2 apart and span about ten periods.
+    the centres of 120 (y) by 200 (x) cells that cover -2 < x < 10 and -3 < y < 3. Along each axis they are
+    three times as wide at the far edge as at the cylinder. The 300 snapshots lie 0.2 apart and span about
+    ten periods.
 
     Parameters
     ----------
@@ -61,9 +72,9 @@ def cylinder_wake_coords() -> NDArray[np.float64]:
 
     Examples
     --------
-    >>> cylinder_wake_coords()[:2]
-    array([[-1.97 , -2.975],
-           [-1.91 , -2.975]])
+    >>> cylinder_wake_coords()[:2].round(3)
+    array([[-1.977, -2.954],
+           [-1.93 , -2.954]])
     """
     return np.stack(np.meshgrid(_X, _Y), axis=-1).reshape(-1, 2)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.interpolate import make_interp_spline
 
+import gpurecon as gr
 from bench.wake.__main__ import record
 from bench.wake.measures import mode_energies, modes_for, strouhal_number
 from bench.wake.pack import pack
@@ -14,8 +15,9 @@ from gpurecon.datasets.wake import ARCHIVE, cylinder_wake, cylinder_wake_coords,
 
 X, Y = cylinder_wake_coords().T
 INSIDE = np.hypot(X, Y) < 0.5
-# Differences on the output grid cannot follow the boundary layer, nor be centred at the edges.
-SMOOTH = ((np.hypot(X, Y) > 1) & (np.abs(X - 4) < 5.6) & (np.abs(Y) < 2.6)).reshape(120, 200)
+# Differences on the output grid cannot follow the boundary layer, nor be centred at the edges: a third
+# derivative reaches six points.
+SMOOTH = (np.hypot(X, Y) > 1).reshape(120, 200) & np.pad(np.ones((108, 188), bool), 6)
 
 
 @pytest.fixture(scope="module")
@@ -28,10 +30,14 @@ def frames(velocity):
     return velocity.astype(np.float64).reshape(2, 120, 200, -1)
 
 
-def derivative(values, axis):
-    """Fourth-order central differences along y (axis 0) or x (axis 1)."""
+def difference(values, axis):
     near, far = (np.roll(values, -shift, axis) - np.roll(values, shift, axis) for shift in (1, 2))
-    return (8 * near - far) / (12 * (0.05, 0.06)[axis])
+    return 8 * near - far
+
+
+def derivative(values, axis):
+    """Along y (axis 0) or x (axis 1), by fourth-order central differences in the index and the chain rule."""
+    return difference(values, axis) / difference((Y, X)[axis].reshape(120, 200, 1), axis)
 
 
 def relative_divergence(velocity):
@@ -50,9 +56,15 @@ def test_is_a_dict_of_float32_with_the_cylinder_masked():
         assert np.isfinite(values[~INSIDE]).all()
 
 
-def test_points_are_cell_centres_in_c_order():
-    x, y = np.meshgrid(np.linspace(-1.97, 9.97, 200), np.linspace(-2.975, 2.975, 120))
-    np.testing.assert_allclose(cylinder_wake_coords(), np.column_stack([x.ravel(), y.ravel()]), atol=1e-12)
+def test_points_are_centres_of_smoothly_graded_cells_in_c_order():
+    x, y = X[:200], Y[::200]
+    np.testing.assert_array_equal([X, Y], np.reshape(np.meshgrid(x, y), (2, -1)))
+    for centres, ends in ((x, (-2, 10)), (y, (-3, 3))):
+        widths = np.gradient(centres)
+        np.testing.assert_allclose(centres[[0, -1]] + widths[[0, -1]] * [-0.5, 0.5], ends, atol=2e-3)
+        assert abs(centres[widths.argmin()]) < 0.05
+        assert widths.max() / widths.min() == pytest.approx(3, rel=0.03)
+        assert np.abs(np.diff(np.log(widths))).max() < 0.03
 
 
 def test_labelled_form_holds_the_same_values(velocity):
@@ -80,10 +92,14 @@ def test_strouhal_number(velocity):
 
 def test_energy_of_the_leading_modes(velocity):
     energies = mode_energies(velocity)
-    # The shedding pair falls just short of 95 %, so K95 counts one mode more.
-    assert energies[:2].sum() == pytest.approx(0.949, abs=5e-4)
-    assert modes_for(energies, 0.95) == 3
-    assert modes_for(energies, 0.99) == 5
+    assert energies[:2].sum() == pytest.approx(0.9517, abs=1e-4)
+    assert (modes_for(energies, 0.95), modes_for(energies, 0.99)) == (2, 5)
+
+
+def test_k95_depends_on_the_weights_and_the_scale():
+    wake, areas = cylinder_wake(), np.outer(np.gradient(Y[::200]), np.gradient(X[:200])).ravel()
+    bases = [gr.pod(wake, 6, scale=False), gr.pod(wake, 6, scale=False, weights=areas), gr.pod(wake, 6)]
+    assert [(gr.metrics.k95(basis), gr.metrics.k99(basis)) for basis in bases] == [(2, 5), (3, 5), (3, 5)]
 
 
 def test_has_no_divergence(velocity):
