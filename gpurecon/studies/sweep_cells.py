@@ -127,12 +127,12 @@ class Panel:
         estimates = gains @ xp.reshape(known, (*index.shape, readings.shape[1]))
 
         conditions = values[:, 0] / np.where(is_sound, least, np.inf)
-        for number in np.flatnonzero(~is_sound):
+        for number in np.flatnonzero(~is_sound).tolist():
             conditions[number] = condition(self.host_design[cells[number].rows, : counts[number]])
         is_plain = is_sound & ~(to_host(xp.any(is_down, axis=1))[index] & is_read).any(axis=1)
         if len(others := np.flatnonzero(~is_plain | (self.noise is not None or bool(self.alpha)))):
             solved, on_host = np.zeros((len(others), *estimates.shape[1:]), host_dtype(estimates)), to_host(readings)
-            for own, number in zip(solved, others, strict=True):
+            for own, number in zip(solved, others.tolist(), strict=True):
                 own[: counts[number]] = self._solve(cells[number], on_host)
             order = np.arange(len(cells))
             order[others] = len(cells) + np.arange(len(others))

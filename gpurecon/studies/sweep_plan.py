@@ -15,7 +15,7 @@ from ..model.constraints import Ground
 from ..model.counts import Counts
 from ..model.settings import Settings
 from ..model.training import Training
-from ..placers import Candidates
+from ..placers.problem import Candidates
 
 # The paper's design space, in multiples of K95.
 _K_STARS, _P_STARS = np.arange(1, 7), np.arange(1, 13)

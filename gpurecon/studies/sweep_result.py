@@ -47,7 +47,7 @@ class Sweep:
         """
         import xarray
 
-        arrays = {}
+        arrays: dict[str, Any] = {}
         for suffix, measures in (("", vars(self)), ("_least", self.least), ("_most", self.most)):
             for measure in MEASURES:
                 values = measures[measure]
