@@ -41,7 +41,8 @@ def write_plan(
     table, geometry = model.sensor_table(), model.network.geometry
     if geometry is not None and geometry.on_sphere:
         # --existing, and people, know latitude and longitude only by their usual names.
-        table = table.rename(columns=dict(zip(geometry.names, ("lat", "lon"), strict=True)))
+        usual = dict(zip(geometry.names, ("lat", "lon"), strict=True))
+        table = table.rename(columns={"lat": "grid_lat", "lon": "grid_lon"} | usual)
         stage(GEOJSON).write_text(json.dumps(_features(table.to_dict("records")), indent=1, allow_nan=False))
     write_table(table, stage(SENSORS))
     write_table(_template(model), stage(TEMPLATE))

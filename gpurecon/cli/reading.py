@@ -67,11 +67,18 @@ def like_training(data: Data, model: Model) -> Data:
     time_axis = note(model, "time_axis") if layout.is_labelled else str(layout.variables[0].time_axis)
     return replace(
         data,
-        var=data.var or [name for name in layout.names if name is not None],
+        var=data.var or _wanted(layout.names, data.files),
         time_axis=data.time_axis or time_axis,
         coords=data.coords or [note(model, "coords") or ""],
         region=data.region or [note(model, "region") or ""],
     )
+
+
+def _wanted(names: list[Any], files: list[str]) -> list[str]:
+    """The variables to ask of further files. A .npy file's is named after the file, so any name will do."""
+    if len(names) == 1 and all(path.suffix.lower() == ".npy" for path in paths_of(files)):
+        return []
+    return [str(name) for name in names if name is not None]
 
 
 def for_library(fields: xarray.Dataset) -> Any:
@@ -93,7 +100,9 @@ def split(data: Data, fields: Fields, held_out: HeldOut) -> tuple[xarray.Dataset
     if held_out.test and held_out.hold_out is not None:
         raise ValueError("give either --test or --hold-out")
     if held_out.test:
-        return fields.inside, open_fields(replace(data, files=held_out.test, var=list(map(str, fields.inside)))).inside
+        return fields.inside, open_fields(
+            replace(data, files=held_out.test, var=_wanted(list(fields.inside), held_out.test))
+        ).inside
     if (share := held_out.hold_out) is None:
         return fields.inside, None
     if not 0 < share < 1:

@@ -1,8 +1,10 @@
 """The terminal: results on stdout; progress, warnings and errors on stderr. No text is read as markup."""
 
+import io
 import json
 import math
 import re
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -44,6 +46,9 @@ def present(work: Callable[[], Outcome], as_json: bool) -> int:
     if as_json:
         print(json.dumps(plain(outcome.facts), indent=2, allow_nan=False))
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A station's name may have letters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     for part in outcome.text:
         if isinstance(part, str):
             out.print(_printable(part), soft_wrap=True)
@@ -80,7 +85,7 @@ def _printable(text: str) -> str:
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> Table:
     def cell(value: Any) -> str:
-        return "" if value is None else f"{value:.5g}" if isinstance(value, float) else _printable(str(value))
+        return "" if value is None else f"{value:.6g}" if isinstance(value, float) else _printable(str(value))
 
     rows = plain(list(rows))
     columns = [

@@ -1,5 +1,6 @@
 """The command as a whole: help, `demo`, `info`, and mistakes."""
 
+import io
 import subprocess
 import sys
 from pathlib import Path
@@ -118,3 +119,10 @@ def test_real_files(gpurecon, data_dir):
     assert storm["score"]["rmse"]["t"] < storm["score"]["baseline_rmse"]["t"] / 2
     assert "1 snapshot" in gpurecon.refusal("place data/oisst_daily_19810901.nc --var sst --out plan")
     assert "--var" in gpurecon.refusal("place data/cylinder_re100.npz --out plan")
+
+
+def test_letters_that_the_terminal_lacks_are_escaped(gpurecon, sea, monkeypatch):
+    sea.assign_attrs(units="°C").to_netcdf("degrees.nc")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), "ascii"))
+    assert gpurecon("info degrees.nc").status == 0
+    assert rb"\xb0C" in shown.getvalue()

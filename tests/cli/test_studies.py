@@ -67,3 +67,13 @@ def test_sweep_writes_the_cells_of_the_library(gpurecon, noisy):
     assert [cell["rmse"] for cell in facts["cells"]] == pytest.approx(expected["rmse"].tolist())
     assert facts["written"] == ["study/sweep.csv", "study/sweep.png"]
     assert "FIRST:LAST:STEP" in gpurecon.refusal("sweep noisy.nc --modes 2-5")
+
+
+def test_npy_files_need_not_share_a_name(gpurecon, noisy, no_report):
+    X = noisy.values.reshape(24, -1).T
+    np.save("train.npy", X[:, :18])
+    np.save("unseen.npy", X[:, 18:])
+    expected = {"train": pytest.approx(gr.reconstruct(X[:, :18], 4, test=X[:, 18:]).rmse)}
+    assert gpurecon.json("reconstruct train.npy --test unseen.npy --sensors 4")["score"]["rmse"] == expected
+    gpurecon.json("place train.npy --sensors 4 --out plan")
+    assert gpurecon.json("score plan unseen.npy")["score"]["rmse"] == expected
