@@ -118,7 +118,8 @@ def _directions(variable: Variable, coords: Any) -> tuple[list[Direction], bool]
 
 def _along(variable: Variable, axis: int) -> Direction:
     """An axis of the grid by its own labels, or else by position."""
-    name, attrs = "point" if len(variable.grid) == 1 else f"axis {axis}", {}
+    name = "point" if len(variable.grid) == 1 else f"axis {axis}"
+    attrs: dict[str, Any] = {}
     values: HostArray = np.arange(variable.grid[axis], dtype=float)
     if labels := variable.labels:
         name = labels.dims[axis]

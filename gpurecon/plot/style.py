@@ -42,10 +42,16 @@ def panels(new_figure: Any, count: int, size: tuple[float, float], columns: int 
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
+def units_of(attrs: Mapping[str, Any]) -> str:
+    """Empty for a pure number, whose units CF writes as 1."""
+    units = str(attrs.get("units", "")).strip()
+    return "" if units == "1" else units
+
+
 def caption(name: Any, attrs: Mapping[str, Any]) -> str:
     """A name with its units."""
-    units = str(attrs.get("units", "")).strip()
-    return f"{'' if name is None else name}{f' ({units})' if units not in ('', '1') else ''}".strip()
+    units = units_of(attrs)
+    return f"{'' if name is None else name}{f' ({units})' * bool(units)}".strip()
 
 
 def legend(ax: Any, handles: list[Any]) -> None:

@@ -17,7 +17,7 @@ from ..model.basis import Basis
 from ..model.model import Model
 from ..model.reconstruction import Reconstruction
 from ..model.space import Space
-from .style import caption, chosen
+from .style import caption, chosen, units_of
 
 _PARTS: dict[str, tuple[Any, str]] = {
     "real": (np.real, "real part"),
@@ -70,6 +70,10 @@ class Subject:
     @property
     def variable(self) -> Variable:
         return self.layout.variables[self.number]
+
+    @property
+    def units(self) -> str:
+        return units_of(self.variable.labels.attrs) if self.variable.labels else ""
 
     @property
     def has_data(self) -> HostArray | None:
