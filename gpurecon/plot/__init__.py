@@ -2,5 +2,6 @@
 
 from .charts import error_curve, spectrum, sweep_maps
 from .maps import comparison, field, modes, sensors
+from .report import report
 
-__all__ = ["comparison", "error_curve", "field", "modes", "sensors", "spectrum", "sweep_maps"]
+__all__ = ["comparison", "error_curve", "field", "modes", "report", "sensors", "spectrum", "sweep_maps"]

@@ -144,7 +144,7 @@ class _Writer:
         yield heading("Error bars")
         yield paragraph("The standard error to expect at each point, on unseen data and with all sensors working.")
         for subject, sheet in zip(self._subjects, self._sheets, strict=True):
-            yield self._map(subject, sheet, self.model.uncertainty.bars, "Standard error", cmap="cividis", vmin=0)
+            yield self._map(subject, sheet, self.model.uncertainty.bars, "Standard error", cmap="magma", vmin=0)
 
     def _map(self, subject: Subject, sheet: Sheet, kept: Any, title: str, **colours: Any) -> str:
         (ax,), values = new_axes(1, sheet.size(_WIDTH)), subject.spread(kept)

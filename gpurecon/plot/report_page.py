@@ -73,7 +73,7 @@ def picture(ax: Any, description: str) -> str:
     with warnings.catch_warnings():
         # A name in a script that the font lacks is still readable in the page's text.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        ax.figure.savefig(file, format="png", dpi=_DOTS_PER_INCH)
+        ax.figure.savefig(file, format="png", dpi=_DOTS_PER_INCH, bbox_inches="tight")
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">'
 
 

@@ -66,7 +66,7 @@ class Sheet:
         shape = 0.45
         if self.aspect is not None:
             (left, right), (bottom, top) = self._ranges
-            shape = min(self.aspect * (top - bottom) / (right - left), 0.9)
+            shape = min(self.aspect * (top - bottom) / (right - left), 0.7)
         return width, (width - 1.5) * shape + 0.9
 
 

@@ -38,7 +38,7 @@ def axes_for(ax: Any, count: int, size: tuple[float, float], columns: int = 1) -
 def panels(new_figure: Any, count: int, size: tuple[float, float], columns: int = 1) -> list[Any]:
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = new_figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    figure = new_figure(figsize=(size[0] * columns, size[1] * rows), layout="compressed")
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
