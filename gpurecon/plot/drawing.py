@@ -111,7 +111,7 @@ def _in_degrees(ax: Any) -> None:
     from matplotlib.ticker import MaxNLocator
 
     for axis, sides in ((ax.xaxis, "WE"), (ax.yaxis, "SN")):
-        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 3, 5, 6, 10]))
+        axis.set_major_locator(MaxNLocator(7, steps=[1, 2, 3, 6, 10]))
         axis.set_major_formatter(lambda value, _, sides=sides: _degrees(value, sides))
         axis.set_label_text("")
 

@@ -80,6 +80,7 @@ def sensors(
     level: int = 0,
     part: str = "real",
     coords: Any = None,
+    centred: bool = False,
     ax: Any = None,
     **colours: Any,
 ) -> Any:
@@ -91,7 +92,7 @@ def sensors(
         A Model or a Reconstruction.
     field
         What to draw beneath, like the `values` of `gpurecon.plot.field`; by default the training mean.
-    variable, snapshot, level, part, coords, ax, **colours
+    variable, snapshot, level, part, coords, centred, ax, **colours
         As for `gpurecon.plot.field`. Sensors on another level are hollow.
 
     Examples
@@ -111,7 +112,7 @@ def sensors(
     which, points = subject.layout.points_of(model.sensors, subject.number)
     (ax,) = axes_for(ax, 1, sheet.size(_WIDE))
     title = f"{len(points)} sensor{'s' * (len(points) != 1)}{' on the mean field' * (field is None)}"
-    draw(ax, sheet, values, title, subject.label(field), has_data=subject.has_data, **colours)
+    draw(ax, sheet, values, title, subject.label(field), centred=centred, has_data=subject.has_data, **colours)
     mark(ax, sheet, points, values, which + 1)
     return ax
 

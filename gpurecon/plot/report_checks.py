@@ -59,7 +59,8 @@ def held_out(sample: Thinned, n_sensors: int) -> HeldOut:
     # The latest is the farthest from all that the model saw; one that is mostly gaps would show little.
     shown = int(np.flatnonzero(compared >= 0.9 * compared.max())[-1])
     rmse = [_root_mean(_sums(*pair)) for pair in zip(errors, sample.weights, strict=True)]
-    return HeldOut(model, start, start + shown, *([own[:, shown] for own in both] for both in (truth, estimate)), rmse)
+    truth, estimate = ([own[:, shown] for own in fields] for fields in (truth, estimate))
+    return HeldOut(model, start, start + shown, truth, estimate, rmse)
 
 
 def climatology_rmse(sample: Thinned, dates: Any) -> list[float] | None:

@@ -69,11 +69,14 @@ def new_axes(count: int, size: tuple[float, float], columns: int = 1) -> list[An
 
 def picture(ax: Any, description: str) -> str:
     """The whole figure of `ax`."""
-    file = io.BytesIO()
+    figure, file = ax.figure, io.BytesIO()
     with warnings.catch_warnings():
         # A name in a script that the font lacks is still readable in the page's text.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        ax.figure.savefig(file, format="png", dpi=_DOTS_PER_INCH, bbox_inches="tight")
+        # Left to savefig, the layout and the tight box would each cost a drawing of their own.
+        figure.get_layout_engine().execute(figure)
+        figure.set_layout_engine(None)
+        figure.savefig(file, format="png", dpi=_DOTS_PER_INCH, bbox_inches=figure.get_tightbbox().padded(0.1))
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">'
 
 

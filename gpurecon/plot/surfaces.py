@@ -99,6 +99,7 @@ def _triangles(
 ) -> Any:
     values = values[points]
     mask = np.isnan(values)[triangles].any(axis=1)
+    ax.margins(0)
     return ax.tripcolor(x, y, values, triangles=triangles, mask=mask, shading="gouraud", rasterized=True, **colours)
 
 
