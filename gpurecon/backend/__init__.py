@@ -18,8 +18,8 @@ from .namespace import (
 )
 from .progress import Reporter, report, reporting
 from .runner import Runner, transposed_copy
-from .shortcuts import column, largest, matmul_into, matmul_like, take
-from .table import Table
+from .shortcuts import column, largest, matmul_into, matmul_like, sum_of_products, take
+from .table import Table, unmasked
 from .threads import one_blas_thread
 
 __all__ = [
@@ -52,7 +52,9 @@ __all__ = [
     "reserve",
     "resolve",
     "spread_out",
+    "sum_of_products",
     "take",
     "to_host",
     "transposed_copy",
+    "unmasked",
 ]

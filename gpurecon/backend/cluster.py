@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -15,8 +16,6 @@ from .table import Table
 from .threads import one_blas_thread
 
 _CHUNK_BYTES = 64 * 2**20
-# Tasks carry their slices of the modes. Unlike data scattered beforehand, those survive the loss of a worker.
-_LARGE_GRAPHS = {"distributed.admin.large-graph-warning-threshold": "1TB"}
 
 
 def is_dask(array: Any) -> bool:
@@ -64,7 +63,7 @@ def blocks_of(matrix: Matrix, over_time: bool) -> list[tuple[slice, Any, Callabl
         whole = whole.rechunk({across: -1, 1 - across: "auto"}, block_size_limit=_CHUNK_BYTES)
     axis, other = (matrix.columns, matrix.rows) if over_time else (matrix.rows, matrix.columns)
     other = Axis((0, other.offsets[-1]), other.kept)
-    blocks = []
+    blocks: list[tuple[slice, Any, Callable[[Any], Matrix]]] = []
     edges = np.cumsum([0, *whole.chunks[1 - across]]).tolist()
     for chunk, (start, stop) in zip(whole.to_delayed().ravel(), pairwise(edges), strict=True):
         span = slice(*axis.count_before([start, stop]).tolist())
@@ -80,7 +79,7 @@ def compute(tasks: Sequence[tuple[Callable[[Any], Any], Any]], room: int) -> Ite
 
     step = max(2, room // _CHUNK_BYTES)
     for start in range(0, len(tasks), step):
-        with dask.config.set(_LARGE_GRAPHS), one_blas_thread():
+        with _large_graphs(), one_blas_thread():
             results = list(dask.compute(*(_delayed(work)(chunk) for work, chunk in tasks[start : start + step])))
         while results:
             yield results.pop(0)
@@ -93,7 +92,7 @@ def lazy_rows(tasks: Sequence[tuple[Callable[[Any], Any], Any, int]], n_times: i
     sources = [source if dask.is_dask_collection(source) else _delayed(source) for _, source, _ in tasks]
     if has_workers() and not dask.is_dask_collection(tasks[0][1]):
         # Sent now, once, rather than with every computation on the result.
-        with dask.config.set(_LARGE_GRAPHS):
+        with _large_graphs():
             sources = list(dask.persist(*sources))
     chunks = [
         dask.array.from_delayed(_delayed(work)(source), (size, n_times), dtype)
@@ -106,6 +105,15 @@ def chunk_rows(grid: tuple[int, ...], row_bytes: int) -> int:
     """Points in a chunk of a result: whole layers of `grid` where they fit, so that reshaping moves nothing."""
     rows, layer = max(1, _CHUNK_BYTES // row_bytes), int(np.prod(grid[1:]))
     return rows // layer * layer or rows
+
+
+def _large_graphs() -> AbstractContextManager[Any]:
+    """Tasks carry their slices of the modes. Unlike data scattered beforehand, those survive the loss of a worker."""
+    import dask
+
+    return (
+        dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}) if has_workers() else nullcontext()
+    )
 
 
 def _delayed(value: Any) -> Any:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from .namespace import Array, backend_of, namespace
 
 
@@ -55,3 +57,10 @@ def matmul_like(model: Array, left: Array, right: Array) -> Array:
     if _is_numpy_like(model) and model.strides[0] < model.strides[1]:
         return (right.T @ left.T).T
     return left @ right
+
+
+def sum_of_products(left: Array, right: Array, axis: int) -> Array:
+    """The sum of `left * right` along the last axis (-1) or the one before (-2); on the host with no temporary."""
+    if isinstance(left, np.ndarray):
+        return np.einsum("...ij,...ij->..." + "ji"[axis], left, right)
+    return namespace(left).sum(left * right, axis=axis)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .namespace import Array, Backend, backend_of, is_device_array, namespace
+from .namespace import Array, Backend, HostArray, backend_of, is_device_array, namespace, to_host
 from .shortcuts import take
 
 
@@ -92,10 +92,11 @@ class Table:
             yield index, tuple(side.stop - side.start for side in box)
 
 
-def unmasked(values: Any) -> Array:
+def unmasked(values: Any) -> HostArray:
+    """`values` on the host, with NaN where they are masked."""
     if np.ma.isMaskedArray(values):
         return np.where(np.ma.getmask(values), np.float32(np.nan), values.data)
-    return np.asarray(values)
+    return to_host(values)
 
 
 def _cover(grid: tuple[int, ...], start: int, stop: int) -> Iterator[tuple[slice, ...]]:

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..backend import Array, HostArray, Matrix, Runner, backend_of, namespace, take, to_host
-from ..linalg.basics import adjoint, cast, double, is_complex, real, squared
+from ..linalg.basics import adjoint, cast, double, is_complex, real, row_squares
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +85,8 @@ def _survey_block(
     first, holes = block[:, 0], None
     # Subtracting the first snapshot removes the large offset exactly, before the mean is known.
     shifted = block - block[:, :1]
-    sums = probes @ shifted.mT
-    moments = xp.concat([first[None, :], sums])
+    moments = xp.stack([first, shifted @ probes[0, :], shifted @ probes[1, :]])
+    sums = moments[1:, :]
     low, high = _extremes(block)
     if not math.isfinite(high - low):
         is_complete = to_host(xp.isfinite(sums[0, :]))
@@ -106,7 +106,7 @@ def _survey_block(
     elif scale is not None:
         shifted = shifted * scale[:, None]
     products = adjoint(shifted) @ shifted if gram else None
-    total = None if gram else xp.sum(double(xp.sum(squared(shifted), axis=1)))
+    total = None if gram else xp.sum(double(row_squares(shifted)))
     return moments, products, total, [(n_points, low, high, holes)]
 
 

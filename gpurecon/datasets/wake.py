@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..fields.layout import Components
+
 ARCHIVE = "cylinder_wake.npz"
 CYLINDER_RADIUS = 0.5
 N_SNAPSHOTS = 300
@@ -43,7 +45,7 @@ def cylinder_wake(*, labelled: bool = False) -> Any:
     -------
     dict or xarray.Dataset
         ``"u"`` and ``"v"``, float32 and NaN inside the cylinder. In the dict each is (24000, 300), with
-        the grid flattened in C order.
+        the grid flattened in C order. Both forms declare that u and v share a unit, so they are not scaled apart.
 
     See Also
     --------
@@ -59,7 +61,7 @@ def cylinder_wake(*, labelled: bool = False) -> Any:
     """
     with resources.files("gpurecon.datasets").joinpath(ARCHIVE).open("rb") as file, np.load(file) as archive:
         u, v = unpack(archive)
-    return _label(u, v) if labelled else {"u": u, "v": v}
+    return _label(u, v) if labelled else Components(u=u, v=v)
 
 
 def cylinder_wake_coords() -> NDArray[np.float64]:

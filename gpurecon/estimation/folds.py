@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -46,8 +47,8 @@ class Fold(NamedTuple):
 
     def mean(self, values: Array) -> Array:
         """The mean of the training part, (n, 1)."""
-        total = namespace(values).sum(values[:, self.start : self.stop], axis=1, keepdims=True)
-        return total * (-self.centered / self.n_train)
+        weights = backend_of(values).ones((self.stop - self.start, 1), values.dtype) * (-self.centered / self.n_train)
+        return values[:, self.start : self.stop] @ weights
 
     def training(self, values: Array) -> Array:
         """Anomalies from the training mean, with zeros in the held-out part."""
@@ -75,6 +76,7 @@ def folds(n_times: int, centered: bool, count: int, most_scored: int) -> list[Fo
     return [Fold(start, stop, n_times, centered, most_scored) for start, stop in pairwise(edges)]
 
 
+@lru_cache(maxsize=64)
 def evenly(size: int, most: int) -> HostArray:
     """Up to `most` of `range(size)`, spread over it. Not at a fixed stride, which could lock onto a season."""
     if size <= most:

@@ -88,7 +88,7 @@ def _from_option(coords: Any, variable: Variable) -> Geometry:
     if isinstance(coords, Mapping):
         keys = _geographic_keys(coords)
         names = keys or tuple(coords)
-        values = [coords[name] for name in names]
+        values: Any = [coords[name] for name in names]
         sizes = tuple(np.size(value) for value in values)
         if len(sizes) > 1 and all(np.ndim(value) == 1 for value in values) and variable.grid in (sizes, sizes[::-1]):
             # The axes of a grid: in the order given, unless only the reverse fits.

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..backend import is_device_array
 from ..files.roles import field_names, time_dim
 from .alignment import aligned
 from .layout import Coordinate, Labels, Layout, Variable
@@ -72,7 +73,8 @@ def values_on_grid(array: Any, variable: Variable, title: str) -> Any:
         order = labels.dims if time is None else (*labels.dims[:at], time, *labels.dims[at:])
         array = array if array.dims == order else array.transpose(*order)
     # xarray has no public word for "still in its file".
-    return array.data if array.variable._in_memory or array.chunks else array.variable
+    is_array = array.variable._in_memory or array.chunks or is_device_array(array.variable._data)
+    return array.data if is_array else array.variable
 
 
 def times_of(arrays: Sequence[Any], layout: Layout) -> Times | None:

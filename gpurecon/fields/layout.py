@@ -13,6 +13,10 @@ import numpy as np
 from ..backend import HostArray
 
 
+class Components(dict[str, Any]):
+    """A dict of variables that are declared to be in one unit, such as those of a velocity."""
+
+
 class Coordinate(NamedTuple):
     dims: tuple[str, ...]
     values: HostArray
@@ -57,6 +61,7 @@ class Layout:
     variables: tuple[Variable, ...]
     container: Literal["array", "dict", "dataset"] = "array"
     attrs: dict[str, Any] = field(default_factory=dict)
+    is_components: bool = False
 
     @property
     def is_labelled(self) -> bool:

@@ -148,7 +148,7 @@ class Output:
         file.set_fill_off()
         for dim, size in shell.sizes.items():
             if dim not in file.dimensions:
-                file.createDimension(dim, size)
+                file.createDimension(str(dim), size)
         tables: list[list[Table]] = [[] for _ in self._kinds]
         for (ending, dtype), own in zip(self._kinds, tables, strict=True):
             for variable in self._labelled:

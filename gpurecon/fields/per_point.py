@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import HostArray, to_host
+from ..backend import HostArray, unmasked
 from . import labelled
 from .alignment import aligned
 from .layout import Layout, Variable
@@ -50,7 +50,7 @@ def require(values: HostArray, is_good: HostArray, name: str, rule: str) -> None
 
 
 def _floats(value: Any, name: str) -> HostArray:
-    values = value.astype(float).filled(np.nan) if np.ma.isMaskedArray(value) else to_host(value)
+    values = unmasked(value)
     if values.dtype.kind not in "biuf":
         raise TypeError(f"{name} must hold real numbers; got values of type {values.dtype}")
     return values.astype(float, copy=False)

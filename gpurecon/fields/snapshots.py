@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backend import Matrix, Table, host_dtype, is_device_array
 from . import labelled
-from .layout import Layout, Variable
+from .layout import Components, Layout, Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +84,8 @@ def _layout_of(run: Any, time_axis: int | str | None) -> Layout:
         raise ValueError("the data are an empty dict; give an array for each variable")
     if len({labelled.is_dataarray(array) for array in run.values()}) > 1:
         raise ValueError("the variables mix labelled and bare arrays; make them all one or the other")
-    return Layout(tuple(_variable_of(name, array, time_axis) for name, array in run.items()), "dict")
+    variables = tuple(_variable_of(name, array, time_axis) for name, array in run.items())
+    return Layout(variables, "dict", is_components=isinstance(run, Components))
 
 
 def _variable_of(name: Any, array: Any, time_axis: int | str | None) -> Variable:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import Array, backend_of, namespace
+from ..backend import Array, backend_of, namespace, sum_of_products
 
 
 def is_complex(array: Array) -> bool:
@@ -47,9 +47,9 @@ def epsilon(array: Array) -> float:
 
 def squared_norms(array: Array) -> Array:
     """The squared length of each column, (..., n)."""
-    return namespace(array).sum(squared(array), axis=-2)
+    return real(sum_of_products(conj(array), array, axis=-2))
 
 
 def row_squares(array: Array) -> Array:
     """The squared length of each row, (..., n)."""
-    return namespace(array).sum(squared(array), axis=-1)
+    return real(sum_of_products(conj(array), array, axis=-1))

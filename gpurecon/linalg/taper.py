@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..backend import Array, namespace
-from .basics import cast, real, squared, squared_norms
+from .basics import cast, conj, real, squared_norms
 
 
 class Taper(NamedTuple):
@@ -25,10 +25,12 @@ class Taper(NamedTuple):
         xp = namespace(products)
         # A point that is constant has correlation 0.
         inverse = [xp.where(own > 0, own, xp.inf) ** -0.5 for own in (left, right)]
-        factors = squared(products * (inverse[0] * self.weight**0.5)[..., :, None] * inverse[1][..., None, :])
-        factors = xp.minimum(factors, self.weight)
-        factors += 1 - self.weight
-        return products * factors
+        correlations = products * (inverse[0] * self.weight**0.5)[..., :, None]
+        correlations *= inverse[1][..., None, :]
+        correlations *= conj(correlations)
+        correlations += 1 - self.weight
+        correlations *= products
+        return correlations
 
 
 def distances(left: Array | None, right: Array | None, like: Array) -> Array | None:

@@ -41,7 +41,7 @@ class Ground:
         """Of the sites."""
         geometry = self.row_geometry and self.space.at_sites(self.row_geometry)
         if geometry is not None:
-            require(geometry.values.sum(axis=0), np.isfinite(geometry.values).all(axis=0), "coords", "finite")
+            require(geometry.values.ravel(), np.isfinite(geometry.values).ravel(), "coords", "finite")
         return geometry
 
     @cached_property
@@ -147,7 +147,7 @@ class Ground:
         from scipy.spatial import KDTree
 
         geometry = self._located("existing, given as coordinates,")
-        tree = KDTree(np.transpose(self.positions), balanced_tree=False, compact_nodes=False)
+        tree = KDTree(geometry.positions().T, balanced_tree=False, compact_nodes=False)
         gaps, sites = tree.query(geometry.like(existing, "existing").positions().T)
         labels = tuple(map(str, existing["name"])) if hasattr(existing, "keys") and "name" in existing else ()
         if labels and len({label.strip().casefold() for label in labels}) != len(sites):

@@ -146,7 +146,7 @@ class Model:
             tables = space.tables(space.expansion(basis.patterns, coefficients))
             for number, table in enumerate(tables):
                 (values,) = space.runner.run(
-                    _overlay_block, matrix.variable(number), points=[table.view.mT], combine=["join"]
+                    _overlay_block, matrix.variable(number), points=[table.array if table.time_axis == 0 else table.array.mT], combine=["join"]
                 )
                 tables[number] = Table(values, 0)
             return wrap(space.layout, tables, snapshots.times, snapshots.is_single)

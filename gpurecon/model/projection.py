@@ -25,10 +25,10 @@ def project(space: Space, modes: Array, spectrum: Spectrum, degrees: int, matrix
     gappy, parts = np.flatnonzero(is_gappy), []
     for times in np.array_split(gappy, -(-len(gappy) * modes.shape[0] ** 2 // _GRAM_VALUES)):
         some = Matrix(matrix.tables, matrix.dtype, matrix.rows, matrix.columns.keep(times))
-        sums = space.runner.run(_masked_block, some, points=points, combine=["sum"] * 3, step="projecting around gaps")
-        if not bool(xp.all(xp.isfinite(sums[2]))):
+        grams, sums, energies = space.runner.run(_masked_block, some, points=points, combine=["sum"] * 3, step="projecting around gaps")
+        if not bool(xp.all(xp.isfinite(energies))):
             raise refuse_infinity(matrix, space.layout)
-        parts.append(_posterior(*sums, spectrum, degrees, float(np.finfo(space.dtype).eps)))
+        parts.append(_posterior(grams, sums, energies, spectrum, degrees, float(np.finfo(space.dtype).eps)))
     fitted = take(xp.concat(parts, axis=1), np.maximum(np.cumsum(is_gappy) - 1, 0), axis=1)
     return xp.where(space.runner.home.asarray(is_gappy), fitted, products)
 

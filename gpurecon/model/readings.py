@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, spread_out, to_host
+from ..backend import Array, HostArray, spread_out, to_host, unmasked
 from ..fields import labelled
 from ..fields.alignment import check_units
 from ..fields.layout import Variable
@@ -37,8 +37,7 @@ def from_caller(readings: Any, network: Network, *, allow_complex: bool = False)
         if labelled.is_dataarray(values):
             values, own_times = _unlabelled(values, variable, [network.names[sensor] for sensor in which], title)
             times = times or own_times
-        values = as_array(values, title)
-        values = np.where(values.mask, np.nan, values.data) if np.ma.isMaskedArray(values) else to_host(values)
+        values = unmasked(as_array(values, title))
         if values.ndim not in (1, 2) or len(values) != len(which) or (values.ndim == 2 and not values.shape[1]):
             raise ValueError(
                 f"{title} must have shape ({len(which)}, T), or ({len(which)},) for one snapshot: a row for each "

@@ -17,7 +17,7 @@ from .constraints import Ground
 from .network import Network, measure_block
 from .training import Training
 
-_ROWS, _FEWEST_ROWS, _VALUES = 3000, 600, 2**25
+_ROWS, _FEWEST_ROWS, _VALUES = 2048, 600, 2**25
 _FEWEST_ON_A_GRID = 200
 # Of a longer record, a fold's modes and placements come from this many snapshots.
 _MOST_TIMES = 1500

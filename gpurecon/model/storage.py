@@ -37,9 +37,10 @@ def save(model: Model, path: str | os.PathLike[str], overwrite: bool) -> None:
         )
     arrays: dict[str, Any] = {}
     tree = flatten(_described(model), arrays)
-    header = json.dumps({"format": FORMAT, "version": VERSION, "model": tree})
+    arrays = {name: to_host(array) for name, array in arrays.items()}
+    arrays["header"] = np.array(json.dumps({"format": FORMAT, "version": VERSION, "model": tree}))
     with atomic(path, overwrite=overwrite) as temporary, open(temporary, "wb") as file:
-        np.savez(file, header=np.array(header), **{name: to_host(array) for name, array in arrays.items()})
+        np.savez(file, **arrays)
 
 
 def load(path: str | os.PathLike[str], *, xp: ModuleType | str | None = None, memory: int | str | None = None) -> Model:

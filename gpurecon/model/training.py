@@ -168,4 +168,4 @@ def prepare(snapshots: Snapshots, runner: Runner, settings: Settings, guess: int
 
 def _units_differ(layout: Layout) -> bool:
     units = [variable.labels and variable.labels.attrs.get("units") for variable in layout.variables]
-    return not all(units) or len(set(map(unit_key, units))) > 1
+    return not layout.is_components and (not all(units) or len(set(map(unit_key, units))) > 1)

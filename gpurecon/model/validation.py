@@ -91,7 +91,8 @@ class Validator:
         return folds, holdout(recipe, folds, self._frames(recipe, folds), sensors)
 
     def _squares(self, cases: list[tuple[list[Fold], Linear | Tapered]]) -> HostArray:
-        targets, total, count = self.sample.targets, 0.0, 0
+        targets = self.sample.targets
+        total, count = np.zeros((2, len(self.sample.target_index)))
         for scored, residuals in cases:
             times = np.concatenate([fold.scored for fold in scored])
             is_filled = self.sample.is_filled(times)
@@ -99,8 +100,7 @@ class Validator:
                 squared_errors(targets.values, targets.positions, targets.patterns, is_filled, residuals)[0]
             )
             count = count + len(times) - (0 if is_filled is None else to_host(is_filled).sum(axis=0))
-        counts = np.broadcast_to(count, np.shape(total))
-        return self._by_variable(np.asarray(total)) / np.maximum(self._by_variable(counts), 1)
+        return self._by_variable(total) / np.maximum(self._by_variable(count), 1)
 
     def rmse(self, squares: HostArray) -> HostArray:
         """From `squares` to each variable's RMSE in the caller's units."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Axis, HostArray, Runner, backend_of, resolve, take, to_host
+from ..backend import Array, Axis, HostArray, Runner, backend_of, is_device_array, resolve, take, to_host, unmasked
 from ..estimation.estimator import Estimator
 from ..fields.layout import Layout, Variable
 from ..fields.snapshots import as_array, working_dtype
@@ -161,8 +161,7 @@ def _opened(basis: Any, runner: Runner, *, for_placing: bool) -> tuple[Space, Ar
                 f"basis must be a Basis or have shape (N, K){' or (B, N, K)' * for_placing}; got {basis.shape}"
             )
         dtype, size = working_dtype(basis), basis.shape[-2]
-        basis = basis.astype(dtype).filled(np.nan) if np.ma.isMaskedArray(basis) else basis
-        modes = home.asarray(basis, dtype).mT
+        modes = home.asarray(basis if is_device_array(basis) else unmasked(basis), dtype).mT
         space = Space(
             Layout((Variable(None, (size,), 1),)), Axis.of([size]), runner, home.zeros(size, dtype), None, (1.0,)
         )

@@ -33,6 +33,8 @@ def kmeans(candidates: Candidates, constraints: Constraints, count: int) -> Host
     sites = rng.choice(n_sites, min(n_sites, max(_LEAST_SAMPLE, _SAMPLE_PER_CENTRE * count)), replace=False)
     sample, fixed = (double(to_host(take(features, index, axis=1))) for index in (np.sort(sites), existing))
     centres = _settled(sample, _spread_out(sample, fixed, wanted, rng), len(existing))
+    # A centre lies midway between the points of a pair or a symmetric cluster; the seed, not rounding, breaks that tie.
+    centres = centres + 1e-4 * sample.std(axis=1, keepdims=True) * rng.normal(size=centres.shape)
 
     picker = Picker(Candidates(features), replace(constraints, cost=None))
     for start in range(0, wanted, _CENTRES_PER_PASS):

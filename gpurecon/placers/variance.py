@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import Array, HostArray, Runner, backend_of, column, namespace
+from ..backend import Array, HostArray, Runner, backend_of, column, namespace, sum_of_products
 from ..linalg.basics import adjoint, cast, conj, double, epsilon, real, squared, squared_norms
 from .greedy import select
 from .problem import Candidates, Constraints
@@ -135,7 +135,7 @@ def _block_state(modes: Array, prior: Array, gains: Array) -> tuple[Array, Array
     left = prior * modes
     if gains.shape[-2]:
         left -= adjoint(gains) @ (gains @ modes)
-    return squared_norms(left), namespace(modes).sum(real(conj(modes) * left), axis=-2)
+    return squared_norms(left), real(sum_of_products(conj(modes), left, axis=-2))
 
 
 def _at(values: Array, row: Any) -> Array:

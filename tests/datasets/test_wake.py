@@ -48,7 +48,7 @@ def relative_divergence(velocity):
 
 def test_is_a_dict_of_float32_with_the_cylinder_masked():
     wake = cylinder_wake()
-    assert type(wake) is dict
+    assert isinstance(wake, dict)
     assert list(wake) == ["u", "v"]
     for values in wake.values():
         assert (values.shape, values.dtype) == ((24000, 300), np.float32)
@@ -98,7 +98,7 @@ def test_energy_of_the_leading_modes(velocity):
 
 def test_k95_depends_on_the_weights_and_the_scale():
     wake, areas = cylinder_wake(), np.outer(np.gradient(Y[::200]), np.gradient(X[:200])).ravel()
-    bases = [gr.pod(wake, 6, scale=False), gr.pod(wake, 6, scale=False, weights=areas), gr.pod(wake, 6)]
+    bases = [gr.pod(wake, 6), gr.pod(wake, 6, weights=areas), gr.pod(wake, 6, scale=True)]
     assert [(gr.metrics.k95(basis), gr.metrics.k99(basis)) for basis in bases] == [(2, 5), (3, 5), (3, 5)]
 
 

@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -71,6 +73,13 @@ def test_xarray_gaps_and_wide_data(scheduler, grid, rng):
     np.testing.assert_allclose(
         gr.pod(da.from_array(wide, (10, 300)), 5, time_axis=1).modes, gr.pod(wide, 5, time_axis=1).modes
     )
+
+
+def test_without_distributed_imported():
+    script = (
+        "import gpurecon as gr, dask.array as da; print(gr.pod(da.random.random((300, 20), chunks=100), 4).n_modes)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "4\n"
 
 
 def test_workers_compute_with_xp(grid):

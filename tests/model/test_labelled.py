@@ -33,6 +33,12 @@ def test_labels_give_weights_and_distances(put, sst):
     assert "unweighted" not in repr(result)
 
 
+def test_values_on_a_device(put, sst):
+    result = gr.reconstruct(sst.copy(data=put(sst.values)), 8)
+    xr.testing.assert_allclose(result.field, gr.reconstruct(sst, 8).field)
+    assert backend_of(put(LAT)).label in repr(result)
+
+
 def test_dimensions_in_any_order(sst):
     expected = gr.reconstruct(sst, 8)
     result = gr.reconstruct(sst.transpose("lon", "time", "lat", "zlev"), 8)
