@@ -92,7 +92,6 @@ class Method:
     modes: Annotated[int | None, option("K", "Keep the estimate inside the first K modes.")] = None
     energy: Annotated[float | None, option("SHARE", "Or inside those that hold this share of the variance.")] = None
     method: Annotated[str, option("NAME", "For the POD: auto, snapshots or randomized. Default: auto.")] = "auto"
-    basis: Annotated[str | None, option("NAME", "dct, fourier or wavelet, in place of POD modes.")] = None
     alpha: Annotated[float | None, option("PENALTY", "The penalty of l2 or lasso.")] = None
     sparsity: Annotated[int | None, option("K", "How many modes cosamp, omp and stlsq keep.")] = None
 

@@ -41,7 +41,7 @@ def of_score(model: Model, score: Any, title: str) -> Outcome:
 
 
 def of_files(paths: Sequence[Any]) -> Outcome:
-    names = list(map(str, paths))
+    names = sorted(map(str, paths))
     return Outcome({"written": names}, [f"Wrote {', '.join(names)}"] if names else [])
 
 

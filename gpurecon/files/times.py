@@ -52,7 +52,7 @@ def decode_times(times: xarray.Variable, use_cftime: bool | None = None) -> xarr
 def time_text(time: object) -> str:
     if isinstance(time, np.datetime64):
         time = str(time.astype("datetime64[s]")).replace("T", " ")
-    return str(time).removesuffix(" 00:00:00")
+    return str(float(f"{time:.15g}") if isinstance(time, float) else time).removesuffix(" 00:00:00")
 
 
 def _reckoning(times: xarray.Variable) -> str:

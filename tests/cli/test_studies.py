@@ -1,5 +1,7 @@
 """`reconstruct`, `fill` and `sweep`."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -44,7 +46,7 @@ def test_fill_restores_hidden_values(gpurecon, sea, rng):
     assert "overwrite the input" in gpurecon.refusal("fill cloudy.nc --out cloudy.nc --force")
 
 
-def test_a_cluster_gives_the_same_result(gpurecon, noisy, no_report):
+def test_a_cluster_gives_the_same_result(gpurecon, noisy):
     distributed = pytest.importorskip("distributed")
     line = "noisy.nc --sensors 4 --region lon=-90:90 --device cpu"
     alone = gpurecon.json(f"reconstruct {line}")
@@ -54,6 +56,7 @@ def test_a_cluster_gives_the_same_result(gpurecon, noisy, no_report):
         placed = gpurecon.json(f"place {line} --out plan {scheduler}")
         scored = gpurecon.json(f"score plan noisy.nc {scheduler}")
         assert cluster.scheduler.n_tasks
+    assert "4 sensors for sst" in Path("plan/report.html").read_text(encoding="utf-8")
     assert placed["device"].startswith("Dask")
     assert [row["index"] for row in placed["sensors"]] == [row["index"] for row in alone["sensors"]]
     assert scored["score"]["rmse"] == pytest.approx(alone["score"]["rmse"])

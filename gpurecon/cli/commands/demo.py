@@ -54,9 +54,10 @@ def demo(
     rmse = {name: float(np.sqrt(((estimate[name] - later[name]) ** 2).mean())) for name in later}
     verdict = Outcome(
         {"noise": _NOISE, "rmse": rmse},
-        [f"Their RMSE against the true flow: {numbers(rmse)}", "", f"Open {folder / plan.REPORT} to see it."],
+        [f"Their RMSE against the true flow: {numbers(rmse)}"],
     )
-    return Outcome({}, [setting, ""]) + placed + rebuilt + verdict + of_files(written)
+    hint = Outcome({}, ["", f"Open {folder / plan.REPORT} in a browser."])
+    return Outcome({}, [setting, ""]) + placed + rebuilt + verdict + of_files(written) + hint
 
 
 def _new_folder() -> Path:

@@ -15,6 +15,7 @@ def reconstruct(
     data: Data,
     held_out: HeldOut,
     how: Method,
+    basis: Annotated[str | None, option("NAME", "dct, fourier or wavelet, in place of POD modes.")] = None,
     site: Site,
     machine: Machine,
     force: Force = False,
@@ -25,7 +26,7 @@ def reconstruct(
     """
     from .. import fitting, reading
 
-    keywords = fitting.method_keywords(how) | machine.keywords
+    keywords = fitting.method_keywords(how) | machine.keywords | {"basis": basis}
     paths = reading.paths_of(data.files, held_out.test)
     if out is not None:
         check_file(out, (".nc", ".npy"), force, [*paths, *fitting.site_paths(site)])
