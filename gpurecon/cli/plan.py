@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..backend import report
+from ..backend import report, reporting
 from ..files import readings_template, write_table
 from ..model.model import Model
 from .outcome import Outcome, of_model
@@ -34,7 +34,9 @@ def write_plan(
     from .. import plot
 
     report("writing the report", 0, 1)
-    page = plot.report(model, data, title=title, settings=settings, options=keywords)
+    # The report's own trial fits would look like the work starting over.
+    with reporting(lambda *_: None):
+        page = plot.report(model, data, title=title, settings=settings, options=keywords)
     stage(REPORT).write_text(page, encoding="utf-8", errors="replace")
     report("writing the model", 0, 1)
     model.save(stage(MODEL))

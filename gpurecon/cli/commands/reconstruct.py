@@ -1,7 +1,7 @@
 """`gpurecon reconstruct`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from ...model import reconstruction
 from ..options import Data, Force, HeldOut, Machine, Method, Site, option
@@ -26,7 +26,7 @@ def reconstruct(
     """
     from .. import fitting, reading
 
-    keywords = fitting.method_keywords(how) | machine.keywords | {"basis": basis}
+    keywords: dict[str, Any] = fitting.method_keywords(how) | machine.keywords | {"basis": basis}
     paths = reading.paths_of(data.files, held_out.test)
     if out is not None:
         check_file(out, (".nc", ".npy"), force, [*paths, *fitting.site_paths(site)])
