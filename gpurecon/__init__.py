@@ -1,6 +1,6 @@
 """Sensor placement and field reconstruction with POD bases, on NumPy and CuPy."""
 
-from . import bases, datasets, metrics
+from . import bases, datasets, metrics, plot
 from .model.basis import Basis, pod
 from .model.filling import Filled, fill_gaps
 from .model.fitting import fit
@@ -29,6 +29,7 @@ __all__ = [
     "load",
     "metrics",
     "place",
+    "plot",
     "pod",
     "reconstruct",
     "sensor_curve",

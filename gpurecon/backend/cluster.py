@@ -66,7 +66,7 @@ def blocks_of(matrix: Matrix, over_time: bool) -> list[tuple[slice, Any, Callabl
     blocks: list[tuple[slice, Any, Callable[[Any], Matrix]]] = []
     edges = np.cumsum([0, *whole.chunks[1 - across]]).tolist()
     for chunk, (start, stop) in zip(whole.to_delayed().ravel(), pairwise(edges), strict=True):
-        span = slice(*axis.count_before([start, stop]).tolist())
+        span = slice(*axis.count_before([start, stop]))
         own = Axis((0, stop - start), None if axis.kept is None else axis.kept[span] - start)
         if own.size:
             blocks.append((span, chunk, partial(_matrix, matrix.dtype, *((other, own) if over_time else (own, other)))))

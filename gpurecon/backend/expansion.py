@@ -11,7 +11,7 @@ import numpy as np
 from . import cluster
 from .matrix import Axis
 from .namespace import HOST, Array, HostArray, backend_of, host_dtype, resolve, to_host
-from .runner import Runner
+from .runner import Runner, moved
 from .shortcuts import matmul_into, take
 from .table import Table
 
@@ -36,7 +36,7 @@ class Expansion:
 
         def work(span: slice) -> Array | None:
             patterns, mean, lookup = self._cut(number, span)
-            patterns, mean = runner.moved([patterns, mean], runner.compute)
+            patterns, mean = runner.sent([patterns, mean])
             if view is not None:
                 _field_block(patterns, mean, coefficients, lookup, view[span, :])
                 return None
@@ -62,7 +62,7 @@ class Expansion:
     def _cut(self, number: int, span: slice) -> tuple[Array, Array | None, HostArray | None]:
         """The patterns and the mean inside `span`, and each point's column of those (negative if it has none)."""
         start, stop = (self.rows.offsets[number] + end for end in (span.start, span.stop))
-        first, last = self.rows.count_before([start, stop]).tolist()
+        first, last = self.rows.count_before([start, stop])
         lookup = None if last - first == stop - start else self.rows.lookup[start:stop] - first
         return self.patterns[:, first:last], None if self.mean is None else self.mean[first:last], lookup
 
@@ -75,8 +75,7 @@ class _Inputs:
 
 
 def _on_worker(xp: str | None, coefficients: HostArray, inputs: _Inputs) -> Any:
-    runner = Runner.on(resolve(xp or None))
-    patterns, mean, coefficients = runner.moved([inputs.patterns, inputs.mean, coefficients], runner.compute)
+    patterns, mean, coefficients = moved([inputs.patterns, inputs.mean, coefficients], resolve(xp or None))
     return to_host(_field_block(patterns, mean, coefficients, inputs.lookup))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class Axis:
 
     @classmethod
     def of(cls, sizes: Sequence[int]) -> Axis:
-        return cls((0, *np.cumsum(sizes).tolist()))
+        return cls(tuple(accumulate(sizes, initial=0)))
 
     @property
     def size(self) -> int:
@@ -33,11 +33,15 @@ class Axis:
     @cached_property
     def parts(self) -> list[slice]:
         """The kept positions of each table."""
-        return [slice(*ends) for ends in pairwise(self.count_before(self.offsets).tolist())]
+        return [slice(*ends) for ends in pairwise(self.count_before(self.offsets))]
 
-    def count_before(self, positions: Any) -> HostArray:
+    @property
+    def sizes(self) -> list[int]:
+        return [part.stop - part.start for part in self.parts]
+
+    def count_before(self, positions: Sequence[int]) -> Sequence[int]:
         """How many kept positions lie before each of the original `positions`."""
-        return np.asarray(positions) if self.kept is None else np.searchsorted(self.kept, positions)
+        return positions if self.kept is None else np.searchsorted(self.kept, positions).tolist()
 
     def original(self, index: HostArray) -> HostArray:
         return index if self.kept is None else self.kept[index]
@@ -59,7 +63,7 @@ class Axis:
         """Runs of about `length` kept positions, each inside one table and a bounded stretch of it."""
         stride = length * min(self.offsets[-1], 4 * self.size) // max(self.size, 1) or 1
         starts = [start for ends in pairwise(self.offsets) for start in range(*ends, stride)]
-        edges = self.count_before([*starts, self.offsets[-1]]).tolist()
+        edges = self.count_before([*starts, self.offsets[-1]])
         return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
 
     def pieces(self, span: slice) -> Iterator[tuple[int, slice, HostArray | None]]:

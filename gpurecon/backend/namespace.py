@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -37,7 +38,7 @@ class Backend:
 
     @property
     def is_gpu(self) -> bool:
-        return bool(compat.is_cupy_namespace(self.xp))
+        return self.xp is not np and bool(compat.is_cupy_namespace(self.xp))
 
     @property
     def label(self) -> str:
@@ -51,17 +52,19 @@ class Backend:
         return cuda.current(self.device) if self.is_gpu else nullcontext()
 
     def dtype(self, dtype: Any) -> Any:
-        return getattr(self.xp, np.dtype(dtype).name) if isinstance(dtype, str | np.dtype | type) else dtype
+        if self.xp is np or not isinstance(dtype, (str, np.dtype, type)):
+            return dtype
+        return getattr(self.xp, _dtype_name(dtype))
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
         """`values` on this device; not a copy if they are there already."""
+        if self.xp is np:
+            return np.asarray(to_host(values), dtype)
         if not is_device_array(values) or backend_of(values) != self:
             values = to_host(values)
-            if dtype is not None and isinstance(self.dtype(dtype), np.dtype | type):
-                values = values.astype(dtype, copy=False)
-            if self.is_gpu:
-                return cuda.upload(values, self.device)
-            values = self.xp.asarray(values, device=self.device)
+            if isinstance(dtype, (str, np.dtype, type)):
+                values, dtype = values.astype(dtype, copy=False), None
+            values = cuda.upload(values, self.device) if self.is_gpu else self.xp.asarray(values, device=self.device)
         return values if dtype is None else self.xp.astype(values, self.dtype(dtype), copy=False)
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any = "float64") -> Array:
@@ -87,13 +90,18 @@ class Backend:
 HOST = Backend(np, "cpu")
 
 
+@functools.cache
+def _dtype_name(dtype: Any) -> str:
+    return np.dtype(dtype).name
+
+
 def library_name(xp: Any) -> str:
     return str(xp.__name__).removeprefix("array_api_compat.")
 
 
 def is_device_array(values: Any) -> bool:
     """Whether `values` is an in-memory array of another library than NumPy."""
-    if isinstance(values, np.ndarray | np.generic):
+    if isinstance(values, (np.ndarray, np.generic)):
         return False
     return bool(
         compat.is_cupy_array(values) or (hasattr(values, "__array_namespace__") and not hasattr(values, "chunks"))

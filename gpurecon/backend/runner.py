@@ -177,24 +177,25 @@ class Runner:
 
         if matrix is not None and cluster.holds_dask(matrix):
             blocks = cluster.blocks_of(matrix, over_time)
-            options = self.moved({"shared": shared, "combine": combine, "over_time": over_time}, HOST)
+            options = moved({"shared": shared, "combine": combine, "over_time": over_time}, HOST)
             tasks = [
-                (partial(_on_worker, self.workers, kernel, wrap, self.moved(cut(span), HOST), options), chunk)
+                (partial(_on_worker, self.workers, kernel, wrap, moved(cut(span), HOST), options), chunk)
                 for span, chunk, wrap in blocks
             ]
             for done, results in enumerate(cluster.compute(tasks, self.room(HOST))):
-                totals.add(totals.join(blocks[done][0], self.moved(results, self.home)))
+                totals.add(totals.join(blocks[done][0], moved(results, self.home)))
                 report(step, done + 1, len(blocks))
             return tuple(totals.values)
 
-        shared = self.moved(shared, self.compute)
+        shared = self.sent(shared)
 
         def work(span: slice) -> list[Any]:
-            inputs = self.moved(cut(span), self.compute)
+            inputs = self.sent(cut(span))
             if matrix is not None:
                 rows, times = (slice(0, width), span) if over_time else (span, slice(0, width))
                 inputs.insert(0, matrix.read(rows, times, self.compute))
-            return totals.join(span, self.moved(kernel(*inputs, *shared), self.home))
+            results = kernel(*inputs, *shared)
+            return totals.join(span, results if self.compute == self.home else moved(results, self.home))
 
         for results in self.each(work, spans, step):
             totals.add(results)
@@ -206,7 +207,7 @@ class Runner:
         """A new table from a `kernel` that gives each block anew as (`n_times`, points); lazy if `matrix` is in Dask."""
         if not cluster.holds_dask(matrix):
             return Table(self.run(kernel, matrix, shared=shared, combine=["join"], step=step)[0], 0)
-        options = {"shared": self.moved(shared, HOST), "combine": ["join"]}
+        options = {"shared": moved(shared, HOST), "combine": ["join"]}
         tasks = [
             (
                 partial(_transformed, partial(_on_worker, self.workers, kernel, wrap, [], options)),
@@ -233,14 +234,19 @@ class Runner:
             return values
         return Runner.beside(values).run(_compact, None, points=[values], combine=["join"])[0]
 
-    def moved(self, value: Any, target: Backend) -> Any:
-        """`value` on `target`, with the arrays inside a dict, tuple or list."""
-        if isinstance(value, dict):
-            return {key: self.moved(item, target) for key, item in value.items()}
-        if isinstance(value, tuple | list):
-            items = [self.moved(item, target) for item in value]
-            return value._make(items) if hasattr(value, "_make") else items
-        return target.asarray(value) if isinstance(value, np.ndarray) or is_device_array(value) else value
+    def sent(self, value: Any) -> Any:
+        """`value`, which is at home, on the device that computes."""
+        return value if self.compute == self.home else moved(value, self.compute)
+
+
+def moved(value: Any, target: Backend) -> Any:
+    """`value` on `target`, with the arrays inside a dict, tuple or list."""
+    if isinstance(value, dict):
+        return {key: moved(item, target) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        items = [moved(item, target) for item in value]
+        return value._make(items) if hasattr(value, "_make") else items
+    return target.asarray(value) if isinstance(value, np.ndarray) or is_device_array(value) else value
 
 
 def transposed_copy(block: Array) -> tuple[Array]:

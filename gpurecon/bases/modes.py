@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -26,8 +27,12 @@ class Spectrum:
 
     def modes_for(self, energy: float) -> int:
         """The fewest modes that hold this share of the variance; one more than there are values if none do."""
-        share = np.cumsum(self.values**2) / self.total
-        return len(share) + 1 if energy >= 1 else int(np.searchsorted(share, energy * (1 - 1e-9))) + 1
+        return 1 + (len(self.values) if energy >= 1 else int(self.shares.searchsorted(energy * (1 - 1e-9))))
+
+    @cached_property
+    def shares(self) -> HostArray:
+        """Cumulative, of the variance."""
+        return np.minimum(np.cumsum(self.values**2) / self.total, 1.0)
 
 
 Wanted: TypeAlias = Callable[[Spectrum], int]

@@ -1,4 +1,4 @@
-"""Where the points are: positions for distances, and cell areas on the sphere."""
+"""Where the points are: in a plane or a space, or on the sphere."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Geometry:
 
     def positions(self) -> HostArray:
         """Cartesian, (d, n); on the sphere in km, so that a straight line crosses the date line and the poles."""
-        return _on_sphere(*self.values) * EARTH_RADIUS_KM if self.on_sphere else self.values
+        return unit_vectors(*self.values) * EARTH_RADIUS_KM if self.on_sphere else self.values
 
     def straight(self, distance: float) -> float:
         """The straight line that spans `distance` along the surface."""
@@ -75,15 +75,6 @@ def geometry_of(layout: Layout, coords: Any) -> Geometry | None:
     return Geometry(known[0].names, values, known[0].on_sphere)
 
 
-def area_weights(layout: Layout) -> HostArray | None:
-    """Each row's relative cell area, if labels give latitude and longitude: cos(latitude) on an even grid."""
-    parts = [_areas(variable) for variable in layout.variables]
-    if all(part is None for part in parts):
-        return None
-    pairs = zip(parts, layout.variables, strict=True)
-    return np.concatenate([np.ones(variable.size) if part is None else part for part, variable in pairs])
-
-
 def _from_option(coords: Any, variable: Variable) -> Geometry:
     if isinstance(coords, Mapping):
         keys = _geographic_keys(coords)
@@ -120,13 +111,13 @@ def _checked(geometry: Geometry, name: str) -> Geometry:
     return geometry
 
 
-def _geographic_names(variable: Variable) -> tuple[str, str] | None:
+def geographic_names(variable: Variable) -> tuple[str, str] | None:
     if variable.labels is None:
         return None
     return latitude_longitude(labelled.to_dataarray(np.broadcast_to(0, variable.grid), variable, None, None))
 
 
-def _coordinate(variable: Variable, name: str) -> HostArray:
+def coordinate(variable: Variable, name: str) -> HostArray:
     """A coordinate with an axis for each of the grid's, of length 1 where it does not vary."""
     assert variable.labels is not None
     dims, (own, values, _) = variable.labels.dims, variable.labels.coords[name]
@@ -137,7 +128,7 @@ def _coordinate(variable: Variable, name: str) -> HostArray:
 def _from_labels(variable: Variable) -> Geometry | None:
     if (labels := variable.labels) is None:
         return None
-    geographic = _geographic_names(variable)
+    geographic = geographic_names(variable)
     numeric = [name for name, known in labels.coords.items() if known.dims and known.values.dtype.kind in "iuf"]
     axes = [dim for dim, size in zip(labels.dims, variable.grid, strict=True) if size > 1]
     cartesian = sorted(name for name in numeric if {name.upper(), labels.coords[name].attrs.get("axis")} & set("XYZ"))
@@ -147,43 +138,11 @@ def _from_labels(variable: Variable) -> Geometry | None:
         cartesian = axes if set(axes) <= set(numeric) and not is_numbering else []
     if not (names := geographic or tuple(cartesian)):
         return None
-    values = np.stack([np.broadcast_to(_coordinate(variable, name), variable.grid) for name in names])
+    values = np.stack([np.broadcast_to(coordinate(variable, name), variable.grid) for name in names])
     return Geometry(names, values.reshape(len(names), -1), geographic is not None)
 
 
-def _areas(variable: Variable) -> HostArray | None:
-    if (names := _geographic_names(variable)) is None:
-        return None
-    latitude, longitude = (_coordinate(variable, name) for name in names)
-    axes = [axis for axis, size in enumerate(np.broadcast_shapes(latitude.shape, longitude.shape)) if size > 1]
-    if latitude.shape == longitude.shape and len(axes) == 2:
-        corners = _on_sphere(latitude, longitude)
-        along, across = np.gradient(corners, axis=[axis + 1 for axis in axes])
-        areas = np.linalg.norm(np.cross(along, across, axis=0), axis=0)
-        areas = np.nan_to_num(areas / np.nanmax(areas), nan=0.0)
-    elif len(np.unique(latitude)) * len(np.unique(longitude)) <= 20 * variable.size:
-        # A grid of parallels and meridians, whole or as a list of its points.
-        cosine = np.where(np.abs(latitude) < 90, np.cos(np.radians(latitude)), 0.0)
-        areas = cosine * _widths(latitude, wraps=False) * _widths(longitude, wraps=True)
-    else:
-        return None  # Scattered points do not tell the areas of their cells.
-    return np.broadcast_to(areas, variable.grid).ravel()
-
-
-def _widths(values: HostArray, *, wraps: bool) -> HostArray:
-    """Each value's spacing over the usual spacing. A gap of more than two steps is an edge, not a wide cell."""
-    levels, which = np.unique(values % 360 if wraps else values, return_inverse=True)
-    steps = np.diff(levels, append=levels[0] + 360 if wraps else np.inf)
-    if len(levels) < 3:
-        return np.ones_like(values)
-    before = np.roll(steps, 1)
-    smaller = np.minimum(before, steps)
-    widths = np.where(np.maximum(before, steps) > 1.9 * smaller, smaller, (before + steps) / 2)
-    widths /= np.median(widths)
-    return np.where(np.abs(widths - 1) < 1e-3, 1.0, widths)[which].reshape(values.shape)
-
-
-def _on_sphere(latitude: HostArray, longitude: HostArray) -> HostArray:
+def unit_vectors(latitude: HostArray, longitude: HostArray) -> HostArray:
     north, east = np.radians(latitude), np.radians(longitude)
     radius = np.cos(north)
     return np.stack([radius * np.cos(east), radius * np.sin(east), np.sin(north)])

@@ -74,7 +74,7 @@ class Basis:
     @property
     def energy(self) -> Array:
         """(K,), the cumulative share of the total variance."""
-        return self._per_mode(np.minimum(np.cumsum(self.spectrum.values**2) / self.spectrum.total, 1.0))
+        return self._per_mode(self.spectrum.shares)
 
     def modes_for(self, energy: float) -> int:
         """The fewest modes that hold the share `energy` of the variance: K95 is `modes_for(0.95)`."""

@@ -12,7 +12,7 @@ from ..backend import Array, HostArray, to_host
 from ..fields.geometry import Geometry, geometry_of
 from ..fields.layout import Variable
 from ..fields.per_point import on_grid, per_row, require
-from ..placers import Constraints
+from ..placers import Candidates, Constraints
 from .network import Network
 from .settings import Settings
 from .space import Space
@@ -84,12 +84,13 @@ class Ground:
         require(noise, np.isfinite(noise) & (noise >= 0), "noise", "finite and at least 0")
         return noise
 
-    def weighted_noise(self) -> Array | None:
-        """Its variance in the weighted space, for the placers: (probes * S,)."""
-        if self.noise is None:
-            return None
-        scale = 1.0 if self.space.scale is None else to_host(self.space.scale)
-        return self.space.sites.arrange(self.space.runner.home.asarray((self.noise * scale) ** 2))
+    def candidates(self, modes: Array, spread: Array | None = None) -> Candidates:
+        """What a placer sees of weighted `modes` (..., K, n)."""
+        sites, noise = self.space.sites, None
+        if self.noise is not None:
+            scale = 1.0 if self.space.scale is None else to_host(self.space.scale)
+            noise = sites.arrange(self.space.runner.home.asarray((self.noise * scale) ** 2))
+        return Candidates(sites.arrange(modes), sites.probes, spread, noise, self.settings.seed)
 
     def reading_noise(self, network: Network) -> Array | None:
         """Its variance in the weighted space for each live channel. With a measurement matrix it is given by row."""

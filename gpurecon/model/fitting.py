@@ -11,11 +11,12 @@ import numpy as np
 from ..backend import HostArray, Runner
 from ..fields.layout import Layout
 from ..fields.snapshots import Snapshots, variables_of
+from .assembly import assemble
 from .learner import Learner
 from .model import Model
 from .settings import Settings
 from .summary import numbers
-from .training import Training, opened
+from .training import Training, opened, prepare
 
 
 def fit(data: Any, n_sensors: int | None = None, **options: Any) -> Model:
@@ -94,10 +95,9 @@ def fit(data: Any, n_sensors: int | None = None, **options: Any) -> Model:
 
 def fitted(snapshots: Snapshots, runner: Runner, settings: Settings) -> tuple[Model, Training]:
     target = None if settings.target_rmse is None else _targets(settings.target_rmse, snapshots.layout)
-    learner = Learner(snapshots, runner, settings, must_fit=settings.n_sensors is not None and target is None)
-    if target is not None:
-        return _smallest(learner, target), learner.training
-    return learner.model(learner.design(learner.most)), learner.training
+    training = prepare(snapshots, runner, settings, settings.guess)
+    learner = Learner(training, settings, must_fit=settings.n_sensors is not None and target is None)
+    return assemble(learner, learner.design(learner.most)) if target is None else _smallest(learner, target), training
 
 
 def _targets(target: Any, layout: Layout) -> HostArray:
@@ -118,7 +118,7 @@ def _smallest(learner: Learner, target: HostArray) -> Model:
     best: Model | None = None
     closest = (math.inf, "")
     while count > failed:
-        model = learner.model(learner.design(count))
+        model = assemble(learner, learner.design(count))
         excess = float((model.uncertainty.expected / target).max())
         closest = min(closest, (excess, f"{numbers(model.expected_rmse)}, with {model.network.size} sensors"))
         if excess <= 1:

@@ -39,7 +39,7 @@ class Model:
     extremes: HostArray
     """(variables, 2): the least and the greatest training value."""
     summary: Summary
-    _assess: Callable[[], Uncertainty] | None
+    _uncertainty: Uncertainty | Callable[[], Uncertainty]
 
     @property
     def space(self) -> Space:
@@ -54,14 +54,14 @@ class Model:
     def sensor_names(self) -> list[str]:
         return self.network.names
 
-    @cached_property
+    @property
     def uncertainty(self) -> Uncertainty:
-        assert self._assess is not None
+        if isinstance(self._uncertainty, Uncertainty):
+            return self._uncertainty
         with self.space.runner.active():
-            uncertainty = self._assess()
-        # That was the last hold on the training data.
-        object.__setattr__(self, "_assess", None)
-        return uncertainty
+            # This lets go of the training data.
+            object.__setattr__(self, "_uncertainty", known := self._uncertainty())
+        return known
 
     @property
     def expected_rmse(self) -> Any:
@@ -146,7 +146,10 @@ class Model:
             tables = space.tables(space.expansion(basis.patterns, coefficients))
             for number, table in enumerate(tables):
                 (values,) = space.runner.run(
-                    _overlay_block, matrix.variable(number), points=[table.array if table.time_axis == 0 else table.array.mT], combine=["join"]
+                    _overlay_block,
+                    matrix.variable(number),
+                    points=[table.array if table.time_axis == 0 else table.array.mT],
+                    combine=["join"],
                 )
                 tables[number] = Table(values, 0)
             return wrap(space.layout, tables, snapshots.times, snapshots.is_single)
@@ -198,7 +201,7 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle holds the error bars rather than the training data that they wait on."""
-        return {"uncertainty": self.uncertainty, **self.__dict__}
+        return {**self.__dict__, "_uncertainty": self.uncertainty}
 
     def __repr__(self) -> str:
         return "\n".join(self.describe())

@@ -55,7 +55,7 @@ class Network:
     def is_live(self) -> HostArray:
         return np.concatenate([rows >= 0 for _, rows in self.channels])
 
-    @property
+    @cached_property
     def rows(self) -> HostArray:
         return np.concatenate([rows for _, rows in self.channels])[self.is_live]
 

@@ -25,7 +25,9 @@ def project(space: Space, modes: Array, spectrum: Spectrum, degrees: int, matrix
     gappy, parts = np.flatnonzero(is_gappy), []
     for times in np.array_split(gappy, -(-len(gappy) * modes.shape[0] ** 2 // _GRAM_VALUES)):
         some = Matrix(matrix.tables, matrix.dtype, matrix.rows, matrix.columns.keep(times))
-        grams, sums, energies = space.runner.run(_masked_block, some, points=points, combine=["sum"] * 3, step="projecting around gaps")
+        grams, sums, energies = space.runner.run(
+            _masked_block, some, points=points, combine=["sum"] * 3, step="projecting around gaps"
+        )
         if not bool(xp.all(xp.isfinite(energies))):
             raise refuse_infinity(matrix, space.layout)
         parts.append(_posterior(grams, sums, energies, spectrum, degrees, float(np.finfo(space.dtype).eps)))

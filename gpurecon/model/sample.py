@@ -14,6 +14,7 @@ from ..linalg.basics import adjoint, cast, double, epsilon
 from ..linalg.decompose import leading_svd
 from ..placers import Constraints
 from .constraints import Ground
+from .given import GivenBasis
 from .network import Network, measure_block
 from .training import Training
 
@@ -25,13 +26,16 @@ _MOST_TIMES = 1500
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`patterns` (K, n) and `coefficients` (K, M) are those of a basis that was given. `n_sensors` is the most asked for."""
+    """`n_sensors` is the most that will be asked for."""
 
     training: Training
     ground: Ground
     n_sensors: int
-    patterns: Array | None = None
-    coefficients: Array | None = None
+    given: GivenBasis | None
+
+    @property
+    def patterns(self) -> Array | None:
+        return self.given and self.given.patterns
 
     @cached_property
     def _chosen(self) -> tuple[HostArray, HostArray]:
@@ -111,8 +115,8 @@ class Sample:
 
     def frame(self, fold: Fold, n_modes: int | None) -> Frame | None:
         """What the estimate stays inside in `fold`: the given basis, or the fold's own first modes."""
-        if self.coefficients is not None:
-            return Frame(fold.training(self.coefficients))
+        if self.given is not None:
+            return Frame(fold.training(self.given.coefficients))
         if n_modes is None:
             return None
         values, right = self.spectrum(fold)
@@ -144,6 +148,13 @@ class Sample:
             return values
         values = values - values[:, :1]
         return values - namespace(values).mean(values, axis=1, keepdims=True)
+
+    def means(self, sums: HostArray, counts: HostArray | int) -> HostArray:
+        """Each variable's mean, from a sum of `counts` values at each target."""
+        ends = [part.stop for part in self.training.space.rows.parts]
+        variables = np.searchsorted(ends, self.rows[self.target_index], side="right")
+        sizes = np.bincount(variables, np.broadcast_to(counts, sums.shape).astype(float), len(ends))
+        return np.bincount(variables, sums, len(ends)) / sizes.clip(1)
 
     def is_filled(self, times: HostArray) -> Array | None:
         """(T, targets): which values at `times` were gaps."""

@@ -43,7 +43,7 @@ class Space:
     def weight_sums(self) -> np.ndarray[Any, Any]:
         """The sum of scale^2 for each variable. A weighted sum of squares over this is a mean in the caller's units."""
         if self.scale is None:
-            return np.array([float(part.stop - part.start) for part in self.rows.parts])
+            return np.array(self.rows.sizes, float)
         return np.array([float(namespace(self.scale).sum(double(self.scale[part]) ** 2)) for part in self.rows.parts])
 
     def on(self, runner: Runner) -> Space:

@@ -133,4 +133,4 @@ def _rebuilt(saved: dict[str, Any], runner: Runner) -> Model:
         basis.patterns[: summary.n_modes, :] if saved["patterns"] is None else runner.home.asarray(saved["patterns"])
     )
     estimator = Estimator(**placed("estimator", "design mix noise"))
-    return Model(network, patterns, estimator, basis, saved["extremes"], summary, lambda: uncertainty)
+    return Model(network, patterns, estimator, basis, saved["extremes"], summary, uncertainty)

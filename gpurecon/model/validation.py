@@ -12,14 +12,12 @@ from ..estimation.folds import Fold, folds
 from ..estimation.holdout import Linear, Tapered, holdout, squared_errors
 from ..estimation.recipe import Frame, Points, Recipe, tapered_products
 from ..estimation.tuning import tuned
-from ..linalg.basics import adjoint, cast, double, is_complex, real, row_squares
-from ..linalg.decompose import gram_svd
+from ..linalg.basics import adjoint, cast, is_complex, row_squares
 from ..linalg.taper import Taper
 from ..placers import Candidates, Placer
 from ..placers.variance import variance_on_covariance
 from .network import Network
 from .sample import Sample
-from .uncertainty import Uncertainty
 
 _TUNING_FOLDS, _HONEST_FOLDS = 5, 3
 _SCORED_IN_A_FOLD = 50
@@ -39,9 +37,11 @@ class Validator:
     def whole(self) -> Fold:
         return Fold.whole(self.folds[0].n_times, self.folds[0].centered)
 
+    @cached_property
+    def scored(self) -> HostArray:
+        return np.concatenate([fold.scored for fold in self.folds])
+
     def tune(self, recipe: Recipe, sensors: Points) -> Recipe:
-        if recipe.solver != "bayes":
-            return recipe
         tuning = self._folds(_TUNING_FOLDS)
         targets = self.sample.targets if sensors.positions is not None else replace(self.sample.targets, positions=None)
         return tuned(recipe, tuning, self._frames(recipe, tuning), sensors, targets)
@@ -76,31 +76,33 @@ class Validator:
         candidates = self._candidates(covariances, None, None if points.noise is None else points.noise / unit)
         return variance_on_covariance(candidates, sample.constraints, count)
 
-    def honest(self, recipe: Recipe, in_folds: HostArray | None) -> HostArray | None:
-        """Each variable's mean squared weighted residual on the sample, with each fold's own sensors if it has any."""
-        if in_folds is None or not in_folds.size:
-            return None
+    def honest(self, recipe: Recipe, in_folds: HostArray) -> HostArray:
+        """`squares` with each fold's own sensors, which are sites of the sample."""
         pairs = zip(self.folds, in_folds, strict=True)
-        return self._squares([self._holdout(recipe, [fold], self.sample.at(sites)) for fold, sites in pairs])
+        return self.squares([([fold], self.holdout(recipe, [fold], self.sample.at(sites))) for fold, sites in pairs])
 
     def shared(self, recipe: Recipe, network: Network) -> HostArray:
-        """The same with one network for all folds."""
-        return self._squares([self._holdout(recipe, self.folds, self.sample.sensors(network))])
+        """`squares` with one network for all folds."""
+        return self.squares([(self.folds, self.holdout(recipe, self.folds, self.sample.sensors(network)))])
 
-    def _holdout(self, recipe: Recipe, folds: list[Fold], sensors: Points) -> tuple[list[Fold], Linear | Tapered]:
-        return folds, holdout(recipe, folds, self._frames(recipe, folds), sensors)
+    def holdout(self, recipe: Recipe, folds: list[Fold], sensors: Points) -> Linear | Tapered:
+        return holdout(recipe, folds, self._frames(recipe, folds), sensors)
 
-    def _squares(self, cases: list[tuple[list[Fold], Linear | Tapered]]) -> HostArray:
+    def squares(self, cases: list[tuple[list[Fold], Linear | Tapered]]) -> HostArray:
+        """Each variable's mean squared weighted residual at the sample's observed values."""
         targets = self.sample.targets
         total, count = np.zeros((2, len(self.sample.target_index)))
         for scored, residuals in cases:
             times = np.concatenate([fold.scored for fold in scored])
             is_filled = self.sample.is_filled(times)
-            total = total + to_host(
+            total += to_host(
                 squared_errors(targets.values, targets.positions, targets.patterns, is_filled, residuals)[0]
             )
-            count = count + len(times) - (0 if is_filled is None else to_host(is_filled).sum(axis=0))
-        return self._by_variable(total) / np.maximum(self._by_variable(count), 1)
+            count += len(times) - (0 if is_filled is None else to_host(is_filled).sum(axis=0))
+        return self.sample.means(total, count)
+
+    def pooled(self, squares: HostArray) -> float:
+        return float(squares @ self.sample.training.space.rows.sizes)
 
     def rmse(self, squares: HostArray) -> HostArray:
         """From `squares` to each variable's RMSE in the caller's units."""
@@ -110,7 +112,7 @@ class Validator:
         return np.sqrt(squares * counts / np.maximum(training.space.weight_sums, 1e-300))
 
     def projection_squares(self, most: int) -> HostArray:
-        """(most, variables): as `squares`, for whole held-out snapshots projected on the fold's first 1, 2, ... modes."""
+        """(most, variables): `squares` for whole snapshots projected on the fold's first 1, 2, ... modes."""
         targets, sums = self.sample.targets, []
         xp = namespace(targets.values)
         for fold in self.folds:
@@ -122,59 +124,7 @@ class Validator:
                 left = left - mode * (adjoint(mode) @ left)
                 squares.append(row_squares(left))
             sums.append(np.pad(to_host(xp.stack(squares)), ((0, most - len(squares)), (0, 0)), mode="edge"))
-        counts = self._by_variable(np.ones(sums[0].shape[1])) * sum(len(fold.scored) for fold in self.folds)
-        return np.array([self._by_variable(own) for own in sum(sums[1:], sums[0])]) / np.maximum(counts, 1)
-
-    def uncertainty(
-        self, recipe: Recipe, sensors: Points, honest: HostArray | None, design: Array
-    ) -> tuple[Uncertainty, Array | None]:
-        """One pass over all points for the error bars, which gives the patterns too if they are tapered.
-
-        The bars take their shape from the model's own sensors, and their size from the `honest` squares.
-        """
-        sample, training = self.sample, self.sample.training
-        space, anomalies, home = training.space, training.anomalies, training.space.runner.home
-        xp, residuals = home.xp, holdout(recipe, self.folds, self._frames(recipe, self.folds), sensors)
-        times = np.concatenate([fold.scored for fold in self.folds])
-        is_filled, counts = None, home.ones(space.rows.size) * len(times)
-        if training.coverage.n_gaps:
-            scored = replace(training.observed, columns=training.coverage.columns.keep(times))
-            is_filled, counts = space.runner.run(_filled_block, scored, combine=["join", "join"])
-        positions = None
-        if recipe.taper is not None and sensors.positions is not None:
-            positions = space.sites.by_row(home.asarray(sample.ground.positions))
-        squares, patterns = anomalies.run(
-            squared_errors,
-            points=[positions, sample.patterns, is_filled],
-            shared=[residuals],
-            combine=["join", "join"],
-            weighted=False,
-            precise=anomalies.needs_double,
-            step="estimating the error",
-        )
-        variances = double(squares) / xp.maximum(counts, 1.0)
-        weights = home.ones(space.rows.size) if space.scale is None else double(space.scale) ** 2
-        shared = self._squares([(self.folds, residuals)])
-        ratios = (
-            np.ones(len(shared))
-            if honest is None
-            else np.where(shared > 0, honest, 1) / np.where(shared > 0, shared, 1)
-        )
-        expected = []
-        for part, ratio, total in zip(space.rows.parts, ratios.tolist(), space.weight_sums.tolist(), strict=True):
-            own, seen = variances[part] * ratio, counts[part]
-            typical = float(xp.sum(own * weights[part] * seen)) / (float(xp.sum(weights[part] * seen)) or 1.0)
-            # A point that was seldom observed borrows from its variable as a whole.
-            variances[part] = own + (typical - own) * (1 - seen / len(times)) * 3 / (3 + seen)
-            expected.append(typical**0.5 if total else 0.0)
-        bars = cast(xp.sqrt(variances) * _short_record(self.whole.n_times), real(space.mean).dtype)
-        selectors = home.asarray(np.concatenate([fold.selector() for fold in self.folds], axis=1))
-        in_sample = self._by_variable(to_host(row_squares(sample.targets.values))) / self._by_variable(
-            np.ones(len(sample.target_index))
-        ).clip(1)
-        growth = self._squares([(self.folds, Linear(selectors, None))]) / np.maximum(in_sample, 1e-300)
-        baseline = np.sqrt(growth * training.totals / np.maximum(space.weight_sums, 1e-300))
-        return Uncertainty(bars, np.array(expected), baseline, _spread(recipe, sensors, design, self.whole)), patterns
+        return np.array([self.sample.means(own, len(self.scored)) for own in sum(sums[1:], sums[0])])
 
     def _folds(self, count: int) -> list[Fold]:
         anomalies = self.sample.training.anomalies
@@ -187,31 +137,3 @@ class Validator:
         return Candidates(
             modes, self.sample.training.space.sites.probes, spread, noise, self.sample.ground.settings.seed
         )
-
-    def _by_variable(self, values: HostArray) -> HostArray:
-        """The sums of `values`, one for each target."""
-        parts, rows = self.sample.training.space.rows.parts, self.sample.rows[self.sample.target_index]
-        return np.bincount(np.searchsorted([part.stop for part in parts], rows, side="right"), values, len(parts))
-
-
-def _short_record(n_times: int) -> float:
-    """Few residuals need wider bars: Student's 97.5% quantile over the normal one, at a degree for two snapshots."""
-    degrees = max(n_times / 2, 1.0)
-    return 1 + 1.21 / degrees + 1.44 / degrees**2 + 1.3 / degrees**3
-
-
-def _spread(recipe: Recipe, sensors: Points, design: Array, whole: Fold) -> Array:
-    """A factor of the readings' covariance: the one that the Bayesian estimate assumes, or else the observed one."""
-    root = design if recipe.solver == "bayes" else sensors.values / whole.degrees**0.5
-    xp = namespace(root)
-    identity = xp.eye(root.shape[0], dtype=root.dtype, device=root.device)
-    values, vectors = gram_svd(
-        root @ adjoint(root) + identity * (recipe.ridge + (0 if sensors.noise is None else sensors.noise))
-    )
-    return vectors * values
-
-
-def _filled_block(block: Array) -> tuple[Array, Array]:
-    xp = namespace(block)
-    is_filled = xp.isnan(block)
-    return is_filled.mT, xp.sum(xp.astype(~is_filled, xp.float64), axis=1)

@@ -12,7 +12,6 @@ from ..estimation.estimator import Estimator
 from ..fields.layout import Layout, Variable
 from ..fields.snapshots import as_array, working_dtype
 from ..linalg.basics import cast, epsilon
-from ..placers import Candidates
 from . import readings as reading
 from .basis import Basis
 from .constraints import Ground
@@ -58,10 +57,7 @@ def place(basis: Any, n_sensors: int | None = None, **options: Any) -> HostArray
         ground = Ground(space, settings, is_eligible)
         count = n_sensors or max(1, len(ground.constraints.existing), min(modes.shape[-2], ground.n_open))
         ground.check_count(count)
-        candidates = Candidates(
-            space.sites.arrange(modes), space.sites.probes, spread, ground.weighted_noise(), settings.seed
-        )
-        sites = settings.placing.place(candidates, ground.constraints, count)
+        sites = settings.placing.place(ground.candidates(modes, spread), ground.constraints, count)
         ground.check_placed(sites, count)
         return space.sites.places.original(sites)
 

@@ -77,7 +77,7 @@ class _Elimination:
             return self._pivot_each(rows, combinations)
         while len(combinations):
             panel, combinations = combinations[: panels[0]], combinations[panels[0] :]
-            residuals = self._combined(panel, rows, panels[0])
+            residuals = self._combined(panel[:, : _reach(panel)[-1]], rows, panels[0])
             if not self._eliminate(residuals, np.eye(len(panel), dtype=panel.dtype), panels[1:]):
                 return False
             if len(combinations):
@@ -90,8 +90,8 @@ class _Elimination:
         return True
 
     def _pivot_each(self, rows: Array, combinations: HostArray) -> bool:
-        while len(combinations):
-            row = self._best_row(self._backend.xp.abs(self._combined(combinations[:1], rows, 1)[0, :]))
+        for used in _reach(combinations):
+            row = self._best_row(self._backend.xp.abs(self._combined(combinations[:1, :used], rows, 1)[0, :]))
             if row is None:
                 return False
             values = combinations @ to_host(rows[:, row])
@@ -116,14 +116,19 @@ class _Elimination:
         return int(site + n_sites * int(xp.argmax(sizes[site::n_sites])))
 
     def _combined(self, combinations: HostArray, rows: Array, level: int) -> Array:
-        """`combinations @ rows`, in a buffer that this level of panels keeps."""
-        count, used = len(combinations), int(np.flatnonzero(combinations.any(axis=0))[-1]) + 1
-        if used == count and np.array_equal(combinations[:, :used], np.eye(count)):
+        """`combinations` of the first `rows`, in a buffer that this level of panels keeps."""
+        count, used = combinations.shape
+        if used == count and np.array_equal(combinations, np.eye(count)):
             return rows[:count, :]
         if level not in self._buffers:
             self._buffers[level] = Runner.beside(rows).empty((level, rows.shape[1]), self._dtype)
-        weights = self._backend.asarray(combinations[:, :used], self._dtype)
+        weights = self._backend.asarray(combinations, self._dtype)
         return matmul_into(self._buffers[level][:count, :], weights, rows[:used, :])
 
     def _sampled(self, rows: Array, index: list[int]) -> HostArray:
         return to_host(take(rows, np.array(index, np.int64), axis=1))
+
+
+def _reach(combinations: HostArray) -> list[int]:
+    """How many rows each combination can involve, once the earlier ones have been subtracted from it."""
+    return np.maximum.accumulate(combinations.shape[1] - np.argmax(combinations[:, ::-1] != 0, axis=1)).tolist()

@@ -22,7 +22,7 @@ from .style import require_matplotlib
 from .subject import Subject
 
 _WIDTH = 8.4
-_MOST_EXTRA_SENSORS = 20
+_MOST_EXTRA_SENSORS, _CURVE_POINTS = 20, 14
 _FEW_SNAPSHOTS = 30
 
 
@@ -189,7 +189,8 @@ class _Writer:
     def _curve(self) -> SensorCurve | ValueError:
         count = self.model.network.size
         try:
-            return sensor_curve(self._sample.data, count + min(count, _MOST_EXTRA_SENSORS), **self._sample.options)
+            most = count + min(count, _MOST_EXTRA_SENSORS)
+            return sensor_curve(self._sample.data, most, n_counts=_CURVE_POINTS, **self._sample.options)
         except ValueError as error:
             return error
 

@@ -12,7 +12,7 @@ from ..backend import HostArray, report
 from ..model.learner import Learner
 from ..model.settings import Settings, check_count, name_of
 from ..model.summary import numbers
-from ..model.training import opened
+from ..model.training import opened, prepare
 
 # The estimate is tuned afresh whenever the count has grown by this factor.
 _RETUNE = 1.4
@@ -63,6 +63,7 @@ def sensor_curve(
     max_sensors: int | None = None,
     *,
     placers: Sequence[str | Callable[..., Any]] | None = None,
+    n_counts: int | None = None,
     **options: Any,
 ) -> SensorCurve:
     """The error on held-out snapshots for each number of sensors.
@@ -77,6 +78,8 @@ def sensor_curve(
         By default 10 x K95; at most as many as fit.
     placers
         Those to compare; by default the one of `placer`.
+    n_counts
+        To save time, take only about this many counts, spaced geometrically.
 
     Examples
     --------
@@ -85,18 +88,20 @@ def sensor_curve(
     >>> bool(curve.rmse["variance"][-1] < curve.rmse["variance"][0])
     True
     """
-    if max_sensors is not None:
-        check_count(max_sensors, "max_sensors")
+    for name, value in {"max_sensors": max_sensors, "n_counts": n_counts}.items():
+        if value is not None:
+            check_count(value, name)
     settings = Settings.of("sensor_curve", options, n_sensors=max_sensors, target_rmse=None, measurement=None)
     if placers is not None and ("placer" in options or isinstance(placers, str) or not len(placers)):
         raise ValueError(f"give either placer, or placers as a list of one or more; got placers={placers!r}")
     cases = [replace(settings, placer=placer) for placer in placers or [settings.placer]]
     with opened(data, settings) as (snapshots, runner):
-        errors, sensors, training = {}, {}, None
+        errors, sensors, training = {}, {}, prepare(snapshots, runner, settings, settings.guess)
         for case in cases:
-            learner = Learner(snapshots, runner, case, training, must_fit=False)
-            training, name = learner.training, name_of(case.placer)
+            learner, name = Learner(training, case, must_fit=False), name_of(case.placer)
             counts = np.arange(max(1, learner.counts.least), learner.most + 1)
+            if n_counts is not None and n_counts < len(counts):
+                counts = np.unique(np.geomspace(counts[-1], counts[0], n_counts).round().astype(int))
             errors[name], sensors[name] = _errors(learner, counts)
         projection = learner.validator.rmse(learner.validator.projection_squares(learner.most))[counts - 1]
     by_variable = snapshots.layout.by_variable
@@ -108,16 +113,16 @@ def _errors(learner: Learner, counts: HostArray) -> tuple[HostArray, HostArray]:
     """(counts, variables), and the sensors of the whole record."""
     validator, is_nested = learner.validator, learner.settings.placing.is_nested
     design = learner.design(learner.most)
-    in_folds = learner.place_in_folds(design.network.size) if design.in_folds is None else design.in_folds
+    in_folds = design.place_in_folds and design.place_in_folds()
     sites = learner.training.space.sites.places.find(design.network.places)
     errors, tuned_at = np.full((len(counts), len(learner.training.totals)), np.nan), 0
     for row, count in enumerate(counts[counts <= len(sites)].tolist()):
         report("tracing the curve", row + 1, len(counts))
         network = learner.ground.network(sites[:count])
-        if count > _RETUNE * tuned_at:
-            tuned, tuned_at = learner.tuned(network).recipe, count
-        recipe = replace(learner.recipe(count), ridge=tuned.ridge, taper=tuned.taper)
-        own = in_folds if is_nested else learner.place_in_folds(count)
-        squares = validator.honest(recipe, None if own is None else own[:, :count])
-        errors[row] = validator.rmse(validator.shared(recipe, network) if squares is None else squares)
+        if count > _RETUNE * tuned_at or not is_nested:
+            tuned, tuned_at = learner.tuned(network), count
+        recipe = replace(learner.recipe(count), ridge=tuned.recipe.ridge, taper=tuned.recipe.taper)
+        own = in_folds if is_nested else tuned.place_in_folds and tuned.place_in_folds()
+        squares = validator.shared(recipe, network) if own is None else validator.honest(recipe, own[:, :count])
+        errors[row] = validator.rmse(squares)
     return errors, design.network.places

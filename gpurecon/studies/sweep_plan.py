@@ -13,6 +13,7 @@ from ..bases.pod import is_randomized
 from ..model.basis import Basis, warn_of_rank
 from ..model.constraints import Ground
 from ..model.counts import Counts
+from ..model.repertoire import Repertoire
 from ..model.settings import Settings
 from ..model.training import Training
 from ..placers.problem import Candidates
@@ -79,13 +80,8 @@ def planned(training: Training, cases: Sequence[Settings], asked: Asked, n_seeds
     warn_of_rank(replace(settings, n_modes=max(asked.n_modes, default=None)), rank)
     n_modes, n_sensors = asked.counts(spectrum, ground)
     k95 = modes_holding(spectrum, 0.95)
-    basis = Basis.of(training, found, min(rank, max(k95, int(n_modes.max()))))
-    if space.scale is not None:
-        # The modes can be most of the memory, so the placers' are weighted in place.
-        basis = replace(basis, patterns=home.xp.asarray(basis.patterns, copy=True))
-        found.modes[...] *= home.xp.where(space.scale > 0, space.scale, 1e-6 * home.xp.max(space.scale))
-    spread = home.asarray(spectrum.values[:rank] / basis.degrees**0.5)
-    candidates = Candidates(space.sites.arrange(found.modes), space.sites.probes, spread, ground.weighted_noise())
+    repertoire = Repertoire(training, found, max(k95, int(n_modes.max())))
+    candidates = ground.candidates(*repertoire.weighted(rank))
 
     n_runs, runs = [n_seeds if case.placer == "random" else 1 for case in cases], []
     for own, repeats in zip(grounds, n_runs, strict=True):
@@ -99,7 +95,9 @@ def planned(training: Training, cases: Sequence[Settings], asked: Asked, n_seeds
     columns = [column for column, sites in enumerate(fits) if len(sites) == n_sensors[column]]
     if not columns:
         ground.check_placed(fits[0], int(n_sensors[0]))
-    return Plan(basis, ground, k95, n_modes, n_sensors[columns], n_runs, [row[at] for row in rows for at in columns])
+    return Plan(
+        repertoire.basis, ground, k95, n_modes, n_sensors[columns], n_runs, [row[at] for row in rows for at in columns]
+    )
 
 
 def _seen(ground: Ground, spectrum: Spectrum, n_modes: list[int], n_sensors: list[int]) -> HostArray:

@@ -7,7 +7,7 @@ import gpurecon as gr
 from gpurecon import to_numpy
 from gpurecon.backend import runner
 from gpurecon.bases.pod import is_randomized
-from gpurecon.model import training
+from gpurecon.model import inspection
 from tests.fields_for_tests import low_rank, with_spectrum
 
 METHODS = ["snapshots", "randomized"]
@@ -16,7 +16,7 @@ METHODS = ["snapshots", "randomized"]
 @pytest.fixture(autouse=True, params=["as large data", "as small data"])
 def _size(request, monkeypatch):
     if request.param == "as large data":
-        monkeypatch.setattr(training, "_PRECISE_UP_TO", 0)
+        monkeypatch.setattr(inspection, "_PRECISE_UP_TO", 0)
         monkeypatch.setattr(runner, "_CACHE_BYTES", 2**15)
         monkeypatch.setattr(runner, "_FEWEST_ROWS", 16)
 
