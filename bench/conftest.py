@@ -72,8 +72,8 @@ def race(benchmark, request, size):
     The entrant "gpurecon" sets the pace on its device. `usual` is another's time over that at the short
     size; half of it fails the run. `share` is the part of the whole task that `job` does.
     """
-    uses_gpu = (
-        "cupy" in request.fixturenames or getattr(request.node, "callspec", None) and "cupy" in request.node.callspec.id
+    uses_gpu = "cupy" in request.fixturenames or (
+        getattr(request.node, "callspec", None) and "cupy" in request.node.callspec.id
     )
 
     def run(name, entrant, job, *, usual=None, share=1.0):

@@ -18,9 +18,9 @@ from .namespace import (
 )
 from .progress import Reporter, report, reporting
 from .runner import Runner, transposed_copy
-from .shortcuts import column, largest, matmul_into, matmul_like, sum_of_products, take
+from .shortcuts import column, largest, largest_magnitude, matmul_into, matmul_like, sum_of_products, take
 from .table import Table, unmasked
-from .threads import one_blas_thread
+from .threads import one_blas_thread, small_algebra
 
 __all__ = [
     "HOST",
@@ -42,6 +42,7 @@ __all__ = [
     "is_dask",
     "is_device_array",
     "largest",
+    "largest_magnitude",
     "matmul_into",
     "matmul_like",
     "namespace",
@@ -51,6 +52,7 @@ __all__ = [
     "reporting",
     "reserve",
     "resolve",
+    "small_algebra",
     "spread_out",
     "sum_of_products",
     "take",

@@ -64,3 +64,11 @@ def sum_of_products(left: Array, right: Array, axis: int) -> Array:
     if isinstance(left, np.ndarray):
         return np.einsum("...ij,...ij->..." + "ji"[axis], left, right)
     return namespace(left).sum(left * right, axis=axis)
+
+
+def largest_magnitude(values: Array) -> int:
+    """The first index of the largest |value| of a 1-D array. On the host two scans beat forming |values|."""
+    if not isinstance(values, np.ndarray) or values.dtype.kind == "c":
+        xp = namespace(values)
+        return int(xp.argmax(xp.abs(values)))
+    return max(sorted([int(values.argmax()), int(values.argmin())]), key=lambda index: abs(values[index]))

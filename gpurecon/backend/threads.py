@@ -7,8 +7,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
+
+import numpy as np
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -59,3 +61,8 @@ def map_in_order(
                     yield waiting.popleft().result()
             while waiting:
                 yield waiting.popleft().result()
+
+
+def small_algebra(array: Any) -> AbstractContextManager[Any]:
+    """For work on `array` between two passes: one BLAS thread, where more would gain little."""
+    return one_blas_thread() if isinstance(array, np.ndarray) and 2**12 < array.size < 2**20 else nullcontext()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..backend import Array, HostArray, to_host
+from ..backend import Array, HostArray, small_algebra, to_host
 from ..linalg.basics import adjoint, cast, double, real, squared_norms
 from ..linalg.decompose import graded_gram_svd
 from .anomalies import Anomalies
@@ -34,7 +34,8 @@ def randomized(anomalies: Anomalies, wanted: Wanted, guess: int, seed: int) -> D
             fresh = backend.asarray(generator.normal(size=(n_times, size - image.shape[1])), wide)
             image, history = xp.concat([image, fresh], axis=1), []
         image = image - xp.mean(image.mT, axis=1) if anomalies.centered else image
-        subspace = xp.linalg.qr(image)[0]
+        with small_algebra(image):
+            subspace = xp.linalg.qr(image)[0]
         shared = [subspace if precise else cast(subspace, anomalies.mean.dtype)]
         image, gram = anomalies.run(
             _iterate_block, shared=shared, combine=["sum", "sum"], precise=precise, step="iterating"

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from ..backend import Array, namespace, to_host
+from ..backend import Array, namespace, small_algebra, to_host
 from .basics import adjoint, cast
 
 
 def gram_svd(gram: Array) -> tuple[Array, Array]:
     """The falling singular values and the right vectors of a matrix with this Gram matrix."""
     xp = namespace(gram)
-    values, vectors = xp.linalg.eigh(gram)
+    with small_algebra(gram):
+        values, vectors = xp.linalg.eigh(gram)
     return xp.sqrt(xp.maximum(xp.flip(values, axis=-1), 0.0)), xp.flip(vectors, axis=-1)
 
 

@@ -7,15 +7,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..backend import Array, HostArray, Runner, backend_of, host_dtype, matmul_into, report, take, to_host
-from ..linalg.basics import epsilon
+from ..backend import (
+    Array,
+    HostArray,
+    Runner,
+    backend_of,
+    host_dtype,
+    largest_magnitude,
+    matmul_into,
+    report,
+    take,
+    to_host,
+)
+from ..linalg.basics import epsilon, squared
 from .picker import Picker, each_basis
 from .problem import Candidates, Constraints
 from .qr import qr
 
 # Modes are eliminated in nested panels, so that most arithmetic is matrix products and the last panel stays
 # in a CPU's cache. A GPU is bound by its calls and gains nothing from the inner level.
-CPU_PANELS: tuple[int, ...] = (32, 6)
+CPU_PANELS: tuple[int, ...] = (40, 8)
 GPU_PANELS: tuple[int, ...] = (16,)
 _PANELS_FROM = 2**18
 
@@ -91,7 +102,7 @@ class _Elimination:
 
     def _pivot_each(self, rows: Array, combinations: HostArray) -> bool:
         for used in _reach(combinations):
-            row = self._best_row(self._backend.xp.abs(self._combined(combinations[:1, :used], rows, 1)[0, :]))
+            row = self._best_row(self._combined(combinations[:1, :used], rows, 1)[0, :])
             if row is None:
                 return False
             values = combinations @ to_host(rows[:, row])
@@ -103,17 +114,17 @@ class _Elimination:
             combinations = combinations[1:] - (values[1:, None] / values[0]) * combinations[0]
         return True
 
-    def _best_row(self, sizes: Array) -> int | None:
-        xp, n_sites = self._backend.xp, self._candidates.n_sites
+    def _best_row(self, residual: Array) -> int | None:
         if self._is_plain:
             # The residual vanishes at earlier sensors, so they need no mask.
-            row = int(xp.argmax(sizes))
+            row = largest_magnitude(residual)
             return None if row in self._rows else row
-        site, priority = self._picker.best(sizes * sizes)
+        site, priority = self._picker.best(squared(residual))
         if priority == -math.inf:
             return None
         self._picker.take(site)
-        return int(site + n_sites * int(xp.argmax(sizes[site::n_sites])))
+        n_sites = self._candidates.n_sites
+        return int(site + n_sites * largest_magnitude(residual[site::n_sites]))
 
     def _combined(self, combinations: HostArray, rows: Array, level: int) -> Array:
         """`combinations` of the first `rows`, in a buffer that this level of panels keeps."""

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, largest, namespace, report, take, to_host
+from ..backend import Array, HostArray, backend_of, largest, namespace, one_blas_thread, report, take, to_host
 from ..linalg.basics import double, epsilon
 from .picker import Picker, each_basis
 from .problem import Candidates, Constraints
@@ -123,7 +123,8 @@ def _pooled(rule: Rule, candidates: Candidates, constraints: Constraints, picker
         pool = candidates.subset(sites)
         pool = replace(pool, modes=double(pool.modes))
         inner = Picker(pool, replace(constraints.subset(sites), allowed=None, existing=sites[:0]))
-        directions = _steps(rule, pool, inner, steps, float(values.min()) + margin)
+        with one_blas_thread():
+            directions = _steps(rule, pool, inner, steps, float(values.min()) + margin)
         for site in sites[inner.sensors()].tolist():
             picker.take(site)
         report("placing sensors", len(picker.chosen), count)

@@ -63,7 +63,7 @@ def planned(training: Training, cases: Sequence[Settings], asked: Asked, n_seeds
     """`cases` differ in their placer only."""
     space, settings, is_eligible = training.space, cases[0], training.is_eligible()
     grounds = [Ground(space, case, is_eligible) for case in cases]
-    ground, home = grounds[0], space.runner.home
+    ground = grounds[0]
     for count in asked.n_sensors or [max(1, len(ground.constraints.existing))]:
         ground.check_count(count)
     # The exact method finds the whole spectrum; the randomized one only as much as is wanted.
