@@ -80,7 +80,8 @@ def main():
             rows.append(
                 (
                     theirs / own,
-                    f"| {label} | {name} | {own * 1e3:,.1f} | {peer} | {theirs * 1e3:,.1f} | {theirs / own:.2f} | {peak:.2f} |",
+                    f"| {label} | {name} | {own * 1e3:,.1f} | {peer} | {theirs * 1e3:,.1f} "
+                    f"| {theirs / own:.2f} | {peak:.2f} |",
                 )
             )
             print(rows[-1][1], flush=True)

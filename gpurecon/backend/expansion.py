@@ -21,7 +21,7 @@ _WRITE_BYTES = 16 * 2**20
 
 @dataclass(frozen=True, eq=False)
 class Expansion:
-    """A field not yet written out. `patterns` (K, n) and `mean` (n,) cover the kept `rows`; `coefficients` is (K, T)."""
+    """A field not yet written: `patterns` (K, n) and `mean` (n,) at the kept `rows`, and `coefficients` (K, T)."""
 
     rows: Axis
     patterns: Array

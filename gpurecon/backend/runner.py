@@ -204,7 +204,7 @@ class Runner:
     def transform(
         self, kernel: Kernel, matrix: Matrix, shared: Sequence[Any], step: str = "", n_times: int = 0
     ) -> Table:
-        """A new table from a `kernel` that gives each block anew as (`n_times`, points); lazy if `matrix` is in Dask."""
+        """A table from a `kernel` that gives each block anew as (`n_times`, points); lazy for data in Dask."""
         if not cluster.holds_dask(matrix):
             return Table(self.run(kernel, matrix, shared=shared, combine=["join"], step=step)[0], 0)
         options = {"shared": moved(shared, HOST), "combine": ["join"]}

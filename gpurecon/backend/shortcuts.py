@@ -16,12 +16,24 @@ def _is_numpy_like(array: Array) -> bool:
 def take(array: Array, index: Any, axis: int = 0) -> Array:
     """`array` at the 1-D integer `index` (host or device) along `axis`. CuPy does not check its range."""
     index = backend_of(array).asarray(index)
+    if runs := _long_runs(array, index, axis):
+        return np.concatenate([array[(slice(None),) * (axis % 2) + (run,)] for run in runs], axis=axis)
     # np.take first copies a strided array whole; indexing does not.
     if _is_numpy_like(array) and not array.flags.c_contiguous:
         if array.ndim == 2 and array.flags.f_contiguous:
             return take(array.T, index, 1 - axis % 2).T
         return array[(slice(None),) * (axis % array.ndim) + (index,)]
     return namespace(array).take(array, index, axis=axis)
+
+
+def _long_runs(array: Array, index: Array, axis: int) -> list[slice]:
+    """`index` as slices, if few and along a host matrix's memory. Sea comes in runs, which copy far faster."""
+    if not isinstance(array, np.ndarray) or array.ndim != 2 or min(array.shape) < 16 or len(index) < 256:
+        return []
+    breaks = np.flatnonzero(np.diff(index) != 1) + 1
+    if array.strides[axis] != array.itemsize or len(breaks) > len(index) // 32:
+        return []
+    return list(map(slice, index[np.append(0, breaks)], index[np.append(breaks - 1, -1)] + 1))
 
 
 def matmul_into(target: Array, left: Array, right: Array) -> Array:

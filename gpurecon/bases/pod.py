@@ -18,7 +18,9 @@ def is_randomized(method: str, shape: tuple[int, int], n_modes: int) -> bool:
     short, long = sorted(shape)
     # An eigenproblem of size m takes as long as about 25 m^3 operations in products; iteration about 5 passes.
     exact = long * short**2 + 25 * short**3
-    return short > 500 and 2 * 5 * 4 * long * short * subspace_size(n_modes) < exact
+    size = subspace_size(n_modes)
+    # Beyond 5,000 the square matrices of the exact method would take gigabytes.
+    return (short > 500 and 2 * 5 * 4 * long * short * size < exact) or short > max(5000, 4 * size)
 
 
 def decompose(

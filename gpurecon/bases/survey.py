@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, Runner, backend_of, namespace, take, to_host
+from ..backend import Array, Axis, HostArray, Matrix, Runner, backend_of, namespace, spread_out, take, to_host
 from ..linalg.basics import adjoint, cast, double, is_complex, real, row_squares
 
 
@@ -81,26 +81,32 @@ def _probes(n_times: int) -> HostArray:
 def _survey_block(
     block: Array, scale: Array | None, probes: Array, center: bool, gram: bool, precise: bool
 ) -> tuple[object, ...]:
-    xp, n_points = namespace(block), block.shape[0]
-    first, holes = block[:, 0], None
-    # Subtracting the first snapshot removes the large offset exactly, before the mean is known.
-    shifted = block - block[:, :1]
-    moments = xp.stack([first, shifted @ probes[0, :], shifted @ probes[1, :]])
-    sums = moments[1:, :]
-    low, high = _extremes(block)
-    if not math.isfinite(high - low):
-        is_complete = to_host(xp.isfinite(sums[0, :]))
-        holes = _holes(block, np.flatnonzero(~is_complete))
-        kept = np.flatnonzero(is_complete)
-        block, sums = take(block, kept), take(sums, kept, axis=1)
-        scale = None if scale is None else take(scale, kept)
+    xp, n_points, holes = namespace(block), block.shape[0], None
+    whole, kept = (
+        block,
+        np.flatnonzero(to_host(~xp.isnan(block[:, 0]))) if bool(xp.any(xp.isnan(block[:, 0]))) else None,
+    )
+    # Land shows in the first snapshot. Other gaps show only in the sums, and cost a second round.
+    for is_last in (False, True):
+        block = whole if kept is None else take(whole, kept)
+        # Subtracting the first snapshot removes the large offset exactly, before the mean is known.
         shifted = block - block[:, :1]
+        moments = xp.stack([block[:, 0], shifted @ probes[0, :], shifted @ probes[1, :]])
         low, high = _extremes(block)
+        if is_last or not block.shape[0] or math.isfinite(high - low):
+            break
+        is_complete = to_host(xp.isfinite(moments[1, :]))
+        kept = np.flatnonzero(is_complete) if kept is None else kept[is_complete]
+    offsets = moments[1, :, None]
+    if kept is not None:
+        lookup = Axis((0, n_points), kept).lookup
+        moments, holes = spread_out(moments, lookup), _holes(whole, np.flatnonzero(lookup < 0))
+        scale = None if scale is None else take(scale, kept)
     if precise or not center:
         shifted = double(block) if precise else block
         shifted = shifted - shifted[:, :1] if center else shifted
     if center and not gram:
-        shifted -= cast(sums[0, :, None], shifted.dtype)
+        shifted -= cast(offsets, shifted.dtype)
     if scale is not None and center:
         shifted *= scale[:, None]
     elif scale is not None:

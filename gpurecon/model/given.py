@@ -22,7 +22,7 @@ from .training import Training
 
 @dataclass(frozen=True, eq=False)
 class GivenBasis:
-    """`patterns` (K, n), the training snapshots' least-squares `coefficients` (K, M), and the POD of that projection."""
+    """`patterns` (K, n), the snapshots' least-squares `coefficients` (K, M), and the POD of that projection."""
 
     name: str
     patterns: Array

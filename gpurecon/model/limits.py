@@ -30,7 +30,8 @@ def check_fits(matrix: Matrix, runner: Runner, settings: Settings, guess: int) -
             advice = 'give n_modes and method="randomized"' if is_exact else "ask for fewer modes"
         raise MemoryError(
             f"{n_points:,} points x {n_times:,} snapshots need at least {in_words(needed)} of memory, but "
-            f"{'memory allows' if limit == runner.budget else 'the system has'} {in_words(limit)}; raise that, or {advice}"
+            f"{'memory allows' if limit == runner.budget else 'the system has'} {in_words(limit)}; "
+            f"raise that, or {advice}"
         )
     for_modes = min(guess, short) * n_points * matrix.dtype.itemsize
     if runner.home.is_host and not runner.fits(for_modes):

@@ -85,7 +85,7 @@ class Network:
 
     @cached_property
     def scale(self) -> Array:
-        """(P,): what turns a reading into the weighted space. A sensor at a point of no weight counts as a typical one."""
+        """(P,): the weight of each reading. A sensor at a point of no weight counts as a typical one."""
         if self.measurement is not None:
             return self.space.runner.home.ones(self.size)
         scale = self.space.scale_at(self.rows)

@@ -60,7 +60,7 @@ class Validator:
         return placer.place(self._candidates(modes, spread, sample.points.noise), sample.constraints, count)
 
     def place_on_taper(self, taper: Taper, count: int) -> HostArray:
-        """(1 + folds, P): sites of the sample, chosen on the tapered covariance of the whole record and of each fold."""
+        """(1 + folds, P): sites of the sample, chosen on the whole record's tapered covariance and on each fold's."""
         sample, home = self.sample, self.sample.training.space.runner.home
         points, cases = sample.points, [self.whole, *self.folds]
         # Single precision is plenty to rank places, and halves the memory that each step reads.
