@@ -101,7 +101,7 @@ def cached(folder):
     result = gr.reconstruct(np.load(folder / "x.npy", mmap_mode="r"), **OPTIONS, memory="0.3GB")
     same = (result.sensors == expected.sensors).sum()
     print(
-        f"| spilling against in memory: {same} of 200 sensors equal, RMSE {result.rmse:.6f} and {expected.rmse:.6f} | | |"
+        f"| spilled and not: {same} of 200 sensors equal, RMSE {result.rmse:.6f} and {expected.rmse:.6f} | | |"
     )
 
 

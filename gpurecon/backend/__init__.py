@@ -3,7 +3,7 @@
 from .cluster import is_dask
 from .expansion import Expansion, spread_out
 from .matrix import Axis, Matrix
-from .memory import check_disk, free_bytes, in_words, parse_bytes, reserve
+from .memory import check_disk, free_bytes, in_words, parse_bytes
 from .namespace import (
     HOST,
     Array,
@@ -50,7 +50,6 @@ __all__ = [
     "parse_bytes",
     "report",
     "reporting",
-    "reserve",
     "resolve",
     "small_algebra",
     "spread_out",

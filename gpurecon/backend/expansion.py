@@ -40,7 +40,11 @@ class Expansion:
             if view is not None:
                 _field_block(patterns, mean, coefficients, lookup, view[span, :])
                 return None
-            return backend_of(target.array).asarray(_field_block(patterns, mean, coefficients, lookup))
+            # In the target's own order, so that writing needs no transposing.
+            shape = (span.stop - span.start, n_times)
+            block = runner.compute.empty(shape[::-1] if target.time_axis == 0 else shape, patterns.dtype)
+            block = _field_block(patterns, mean, coefficients, lookup, block.mT if target.time_axis == 0 else block)
+            return backend_of(target.array).asarray(block)
 
         width = n_times if view is not None else max(n_times, self.patterns.shape[0])
         row_bytes = width * host_dtype(self.patterns).itemsize

@@ -67,11 +67,11 @@ def scratch(shape: tuple[int, ...], dtype: Any) -> HostArray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     check_disk(size)
     with tempfile.TemporaryFile(prefix="gpurecon-") as file:
-        reserve(file, size)
+        _reserve(file, size)
         return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
 
 
-def reserve(file: IO[bytes], size: int) -> None:
+def _reserve(file: IO[bytes], size: int) -> None:
     """Claim the space now: a disk that fills under a memory map kills the process instead of raising."""
     if hasattr(os, "posix_fallocate"):
         os.posix_fallocate(file.fileno(), 0, size)

@@ -49,6 +49,7 @@ class Runner:
     home: Backend
     budget: int | None = field(default_factory=_budget.get)
     workers: str | None = None
+    least_block: int = 0
 
     @classmethod
     def on(cls, backend: Backend) -> Runner:
@@ -123,7 +124,7 @@ class Runner:
 
     def spans(self, axis: Axis, item_bytes: int, width: int = 0) -> list[slice]:
         """Blocks along `axis`, where one position takes `item_bytes` for its `width` values."""
-        size = max(_CACHE_BYTES, min(max(_FEWEST_ROWS, width) * item_bytes, _LARGEST_BYTES))
+        size = max(_CACHE_BYTES, self.least_block, min(max(_FEWEST_ROWS, width) * item_bytes, _LARGEST_BYTES))
         if self.compute.is_gpu and axis.size * item_bytes > _CACHE_BYTES:
             size = 2 * self.room(self.compute) // _TEMPORARIES
             size = size if self.compute == self.home else min(size // 2, _STREAMED_BYTES)
@@ -265,8 +266,8 @@ def _on_worker(
     options: dict[str, Any],
     chunk: Any,
 ) -> tuple[Any, ...]:
-    """A worker runs the same pass on its chunk, in blocks of its own."""
-    runner = Runner(resolve(xp or None, chunk), HOST, None)
+    """A worker runs the same pass on its chunk. Its allocator keeps nothing, so few large blocks are fastest."""
+    runner = Runner(resolve(xp or None, chunk), HOST, None, least_block=_LARGEST_BYTES)
     with runner.active():
         return runner.run(kernel, wrap(chunk), points=points, **options)
 

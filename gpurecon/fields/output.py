@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Table, check_disk, reserve
+from ..backend import Table, check_disk
 from ..files.atomic import atomic, check_target
+from ..files.npy_writer import NpyWriter
 from . import labelled
 from .layout import Labels, Layout, Variable
 from .snapshots import variables_of
@@ -56,7 +56,7 @@ class Output:
         with ExitStack() as stack:
             paths = [stack.enter_context(atomic(path, overwrite=self.overwrite)) for path in self._paths]
             if paths[0].suffix == ".npy":
-                yield [[self._npy(path, dtype)] for path, (_, dtype) in zip(paths, self._kinds, strict=True)]
+                yield [[self._npy(path, dtype, stack)] for path, (_, dtype) in zip(paths, self._kinds, strict=True)]
             else:
                 yield self._netcdf(paths[0], stack)
 
@@ -118,12 +118,10 @@ class Output:
                 tables[-1].append(Table(array, variable.time_axis))
         return tables
 
-    def _npy(self, path: Path, dtype: np.dtype[Any]) -> Table:
+    def _npy(self, path: Path, dtype: np.dtype[Any], stack: ExitStack) -> Table:
         variable = self.layout.variables[0]
-        array = np.lib.format.open_memmap(path, "w+", dtype, variable.shape(self.n_times))
-        with open(path, "r+b") as file:
-            reserve(file, array.offset + math.prod(array.shape) * dtype.itemsize)
-        return Table(array, variable.time_axis)
+        writer = NpyWriter(stack.enter_context(path.open("wb")), variable.shape(self.n_times), dtype)
+        return Table(writer, variable.time_axis)
 
     def _netcdf(self, path: Path, stack: ExitStack) -> list[list[Table]]:
         """xarray writes the coordinates and dates; the fields are then added empty."""

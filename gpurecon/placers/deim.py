@@ -26,7 +26,7 @@ from .qr import qr
 
 # Modes are eliminated in nested panels, so that most arithmetic is matrix products and the last panel stays
 # in a CPU's cache. A GPU is bound by its calls and gains nothing from the inner level.
-CPU_PANELS: tuple[int, ...] = (40, 8)
+CPU_PANELS: tuple[int, ...] = (32, 8)
 GPU_PANELS: tuple[int, ...] = (16,)
 _PANELS_FROM = 2**18
 
