@@ -100,9 +100,7 @@ def cached(folder):
             measure(f"from {name}", lambda data=data: gr.reconstruct(data, **OPTIONS).field, 5)
     result = gr.reconstruct(np.load(folder / "x.npy", mmap_mode="r"), **OPTIONS, memory="0.3GB")
     same = (result.sensors == expected.sensors).sum()
-    print(
-        f"| spilled and not: {same} of 200 sensors equal, RMSE {result.rmse:.6f} and {expected.rmse:.6f} | | |"
-    )
+    print(f"| spilled and not: {same} of 200 sensors equal, RMSE {result.rmse:.6f} and {expected.rmse:.6f} | | |")
 
 
 def cluster(folder):

@@ -26,8 +26,8 @@ Kernel: TypeAlias = Callable[..., tuple[Any, ...]]
 
 # A block and its temporaries stay in the processor's cache, yet products on it run at full speed.
 _CACHE_BYTES = 3 * 2**20
-# A block adds a whole Gram matrix to the sum, so it has at least as many rows as that, within these limits.
-_FEWEST_ROWS, _LARGEST_BYTES = 512, 64 * 2**20
+# Products need some rows even where each is long. The allocator reuses blocks of up to this size.
+_FEWEST_ROWS, _REUSED_BYTES, _LARGEST_BYTES = 256, 12 * 2**20, 64 * 2**20
 _STREAMED_BYTES = 256 * 2**20
 # A kernel holds a few temporaries of its block's size, some in double precision.
 _TEMPORARIES = 8
@@ -122,9 +122,10 @@ class Runner:
             return matrix
         return matrix.map_tables(lambda table: table.to(self.home, matrix.dtype))
 
-    def spans(self, axis: Axis, item_bytes: int, width: int = 0) -> list[slice]:
-        """Blocks along `axis`, where one position takes `item_bytes` for its `width` values."""
-        size = max(_CACHE_BYTES, self.least_block, min(max(_FEWEST_ROWS, width) * item_bytes, _LARGEST_BYTES))
+    def spans(self, axis: Axis, item_bytes: int, least: int = 0) -> list[slice]:
+        """Blocks along `axis`, where one position takes `item_bytes`; on a CPU, of `least` positions if that fits."""
+        size = max(_CACHE_BYTES, self.least_block, min(_FEWEST_ROWS * item_bytes, _REUSED_BYTES))
+        size = max(size, min(least * item_bytes, _LARGEST_BYTES))
         if self.compute.is_gpu and axis.size * item_bytes > _CACHE_BYTES:
             size = 2 * self.room(self.compute) // _TEMPORARIES
             size = size if self.compute == self.home else min(size // 2, _STREAMED_BYTES)
@@ -157,12 +158,14 @@ class Runner:
         shared: Sequence[Any] = (),
         combine: Sequence[Combine],
         over_time: bool = False,
+        is_gram: bool = False,
         step: str = "",
     ) -> tuple[Any, ...]:
         """Map `kernel(block, *points, *shared)` over blocks and put its results together.
 
         `block` is (points, times), and is left out when `matrix` is None. The arrays in `points` have the
         points on their last axis and are cut to the block's. `over_time` takes blocks of snapshots instead.
+        With `is_gram` each block gives a square matrix of its width, so must be at least that long to be worth it.
         """
         if matrix is None:
             first: Array = points[0]
@@ -170,7 +173,7 @@ class Runner:
             spans = self.spans(axis, first.size // axis.size * host_dtype(first).itemsize)
         else:
             axis, width = (matrix.columns, matrix.shape[0]) if over_time else (matrix.rows, matrix.shape[1])
-            spans = self.spans(axis, width * matrix.dtype.itemsize, width)
+            spans = self.spans(axis, width * matrix.dtype.itemsize, 2 * width * is_gram)
         totals = Totals(combine, axis.size, self.empty)
 
         def cut(span: slice) -> list[Array | None]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backend import Array, HostArray, small_algebra, to_host
 from ..linalg.basics import adjoint, cast, double, real, squared_norms
-from ..linalg.decompose import graded_gram_svd
+from ..linalg.decompose import graded_gram_svd, orthonormal, svd
 from .anomalies import Anomalies
 from .modes import Decomposition, Spectrum, Wanted, is_orthonormal, left_vectors, orthonormalized
 
@@ -35,7 +35,7 @@ def randomized(anomalies: Anomalies, wanted: Wanted, guess: int, seed: int) -> D
             image, history = xp.concat([image, fresh], axis=1), []
         image = image - xp.mean(image.mT, axis=1) if anomalies.centered else image
         with small_algebra(image):
-            subspace = xp.linalg.qr(image)[0]
+            subspace = orthonormal(image)
         shared = [subspace if precise else cast(subspace, anomalies.mean.dtype)]
         image, gram = anomalies.run(
             _iterate_block, shared=shared, combine=["sum", "sum"], precise=precise, step="iterating"
@@ -48,9 +48,10 @@ def randomized(anomalies: Anomalies, wanted: Wanted, guess: int, seed: int) -> D
         rank = max(1, int((sizes > floor).sum()))
         # The rows of Q'D, where Q = D subspace turn / values is orthonormal.
         coefficients = adjoint(image[:, :rank] / values[:rank])
-        # Inside the subspace they are known exactly, which spares small modes the rounding of large ones.
-        inside = values[:rank, None] * adjoint(turn[:, :rank])
-        coefficients = coefficients + (inside - coefficients @ subspace) @ adjoint(subspace)
+        if sizes[rank - 1] < 1e-3 * sizes[0]:
+            # Inside the subspace they are known exactly, which spares small modes the rounding of large ones.
+            inside = values[:rank, None] * adjoint(turn[:, :rank])
+            coefficients = coefficients + (inside - coefficients @ subspace) @ adjoint(subspace)
         energies = np.concatenate([to_host(squared_norms(coefficients.mT)), np.zeros(size - rank)])
         history += [sizes**2, energies]
         spectrum = Spectrum(np.sqrt(np.sort(energies)[::-1]), anomalies.total, min(rank, guess))
@@ -70,7 +71,7 @@ def randomized(anomalies: Anomalies, wanted: Wanted, guess: int, seed: int) -> D
     else:
         count, excess = min(count, rank), np.inf
 
-    mix, values_kept, right = xp.linalg.svd(coefficients[:count, :], full_matrices=False)
+    mix, values_kept, right = svd(coefficients[:count, :])
     weights = subspace @ (turn[:, :count] / cast(values[:count], wide)) @ mix
     modes, defect = left_vectors(anomalies, weights, precise=precise, transposed=False)
     if not is_orthonormal(defect, anomalies):

@@ -52,7 +52,13 @@ def _ever_better(
 
     def take_gram(precise: bool, turn: Array | None = None) -> Array:
         (sums,) = anomalies.run(
-            _gram_block, shared=[turn], combine=["sum"], precise=precise, transposed=is_wide, step="correlating"
+            _gram_block,
+            shared=[turn],
+            combine=["sum"],
+            precise=precise,
+            transposed=is_wide,
+            is_gram=True,
+            step="correlating",
         )
         return centered_gram(sums) if is_centered and turn is None else sums
 

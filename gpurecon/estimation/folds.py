@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, take
+from ..linalg.basics import row_squares, squared
 
 
 class Fold(NamedTuple):
@@ -60,6 +61,12 @@ class Fold(NamedTuple):
         # By way of one training snapshot, so that a point that is constant there comes out as exactly zero.
         values = (values - values[:, 0 if self.start else self.stop, None]) * is_train
         return (values - namespace(values).sum(values, axis=1, keepdims=True) / self.n_train) * is_train
+
+    def squares(self, values: Array, whole: Array) -> Array:
+        """`row_squares(training(values))`, from the `whole` record's, (n,)."""
+        own = whole - row_squares(values[:, self.start : self.stop]) - self.n_train * squared(self.mean(values)[:, 0])
+        # The floor keeps rounding from posing as correlation where a point is constant in this fold.
+        return namespace(values).maximum(own, 1e-4 * whole)
 
     def held_out(self, values: Array) -> Array:
         """The scored snapshots, less the training mean."""

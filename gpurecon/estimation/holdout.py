@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..backend import Array, backend_of, namespace, take
-from ..linalg.basics import adjoint, cast, real, row_squares, squared
+from ..backend import Array, backend_of, namespace
+from ..linalg.basics import adjoint, cast, real, row_squares
 from ..linalg.taper import Taper, distances
 from .folds import Fold
 from .recipe import Frame, Points, Recipe
@@ -50,15 +50,11 @@ class Tapered(NamedTuple):
         squares = row_squares(block) if factors is None else None
         residuals = []
         for fold, held_out, sensor_squares, coefficients in self.folds:
-            part, mean, own = block[:, fold.start : fold.stop], fold.mean(block), None
-            if squares is not None:
-                # The floor keeps rounding from posing as correlation where a point is constant in this fold.
-                own = xp.maximum(squares - row_squares(part) - fold.n_train * squared(mean[:, 0]), 1e-4 * squares)
-            cross = part @ cast(-held_out, dtype)
+            own = None if squares is None else fold.squares(block, squares)
+            cross = block[:, fold.start : fold.stop] @ cast(-held_out, dtype)
             cross += products
             estimate = taper.apply(cross, factors, own, cast(sensor_squares, real_dtype)) @ cast(coefficients, dtype)
-            estimate += mean
-            residuals.append(take(block, fold.scored, axis=1) - estimate)
+            residuals.append(fold.held_out(block) - estimate)
         whole = taper.apply(products, factors, squares, cast(row_squares(self.values), real_dtype))
         return xp.concat(residuals, axis=1), whole.mT
 

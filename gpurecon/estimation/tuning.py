@@ -72,9 +72,8 @@ class _Trial:
         self._sensor_variances = real(xp.linalg.diagonal(self._own))
         self._target_variances = None
         if targets.positions is None:
-            self._target_variances = xp.stack(
-                [row_squares(fold.training(targets.values)) / fold.degrees for fold in folds]
-            )
+            whole = row_squares(targets.values)
+            self._target_variances = xp.stack([fold.squares(targets.values, whole) / fold.degrees for fold in folds])
         self._own_distances = distances(sensors.positions, sensors.positions, self._own)
         self._cross_distances = distances(targets.positions, sensors.positions, self._own)
         self._noise = sensors.noise

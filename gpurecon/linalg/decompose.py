@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..backend import Array, namespace, small_algebra, to_host
-from .basics import adjoint, cast
+from .basics import adjoint, cast, real
 
 
 def gram_svd(gram: Array) -> tuple[Array, Array]:
@@ -46,3 +46,13 @@ def svd(array: Array, penalty: float = 0.0) -> tuple[Array, Array, Array]:
     if sizes[-1] ** 2 + penalty <= 1e-6 * sizes[0] ** 2 or not sizes[0]:
         return tuple(xp.linalg.svd(array, full_matrices=False))
     return array @ right / xp.maximum(values, 1e-8 * float(sizes[0])), values, adjoint(right)
+
+
+def orthonormal(array: Array) -> Array:
+    """The Q of a tall matrix's QR factorisation; by Cholesky, which is far faster, if its columns are well apart."""
+    xp, gram = namespace(array), adjoint(array) @ array
+    lengths = xp.sqrt(xp.maximum(real(xp.linalg.diagonal(gram)), 1e-300))
+    gram = gram / lengths[:, None] / lengths
+    if float(xp.linalg.eigvalsh(gram)[0]) > 1e-4:
+        return array @ (adjoint(xp.linalg.inv(xp.linalg.cholesky(gram))) / lengths[:, None])
+    return xp.linalg.qr(array)[0]

@@ -87,7 +87,7 @@ class Counts:
     def kept(self, spectrum: Spectrum) -> int:
         """The modes of the model's basis."""
         least, most = _KEPT_TO_FILL
-        for_filling = max(min(spectrum.modes_for(0.99), most), min(spectrum.resolved, least))
+        for_filling = max(1, min(spectrum.resolved, max(least, min(spectrum.modes_for(0.99), most))))
         if self.settings.basis is not None:
             return len(spectrum.values)
         estimate = self.estimate(spectrum, self.sensors(spectrum))

@@ -18,10 +18,10 @@ from .given import GivenBasis
 from .network import Network, measure_block
 from .training import Training
 
-_ROWS, _FEWEST_ROWS, _VALUES = 2048, 600, 2**25
+_ROWS, _FEWEST_ROWS, _VALUES = 2048, 600, 2**24
 _FEWEST_ON_A_GRID = 200
 # Of a longer record, a fold's modes and placements come from this many snapshots.
-_MOST_TIMES = 1500
+_MOST_TIMES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +122,7 @@ class Sample:
         values, right = self.spectrum(fold)
         values, right = values[: min(n_modes, values.shape[0])], right[:, : min(n_modes, values.shape[0])]
         # Scaled as the modes of all points are, for the solvers whose penalty is not relative.
-        values = values * (len(self._eligible_sites) / int(self._chosen[1].sum())) ** 0.5
+        values = values / self._share**0.5
         thinning = (fold.n_train / min(fold.n_train, _MOST_TIMES)) ** 0.5
         return Frame(values[:, None] * thinning * adjoint(right), right / values)
 
@@ -148,6 +148,17 @@ class Sample:
             return values
         values = values - values[:, :1]
         return values - namespace(values).mean(values, axis=1, keepdims=True)
+
+    def weights(self, sensors: HostArray) -> HostArray:
+        """For each target, with `sensors` at these of the sample's sites.
+
+        A sensor's own point has little error. It stands for itself alone, where any other stands for many.
+        """
+        return np.where(np.isin(self.target_index % len(self.sites), sensors), self._share, 1.0)
+
+    @property
+    def _share(self) -> float:
+        return int(self._chosen[1].sum()) / len(self._eligible_sites)
 
     def means(self, sums: HostArray, counts: HostArray | int) -> HostArray:
         """Each variable's mean, from a sum of `counts` values at each target."""

@@ -79,7 +79,8 @@ class Validator:
     def honest(self, recipe: Recipe, in_folds: HostArray) -> HostArray:
         """`squares` with each fold's own sensors, which are sites of the sample."""
         pairs = zip(self.folds, in_folds, strict=True)
-        return self.squares([([fold], self.holdout(recipe, [fold], self.sample.at(sites))) for fold, sites in pairs])
+        cases = [([fold], self.holdout(recipe, [fold], self.sample.at(sites))) for fold, sites in pairs]
+        return self.squares(cases, [self.sample.weights(sites) for sites in in_folds])
 
     def shared(self, recipe: Recipe, network: Network) -> HostArray:
         """`squares` with one network for all folds."""
@@ -88,17 +89,18 @@ class Validator:
     def holdout(self, recipe: Recipe, folds: list[Fold], sensors: Points) -> Linear | Tapered:
         return holdout(recipe, folds, self._frames(recipe, folds), sensors)
 
-    def squares(self, cases: list[tuple[list[Fold], Linear | Tapered]]) -> HostArray:
+    def squares(
+        self, cases: list[tuple[list[Fold], Linear | Tapered]], weights: list[HostArray] | None = None
+    ) -> HostArray:
         """Each variable's mean squared weighted residual at the sample's observed values."""
         targets = self.sample.targets
         total, count = np.zeros((2, len(self.sample.target_index)))
-        for scored, residuals in cases:
+        for number, (scored, residuals) in enumerate(cases):
             times = np.concatenate([fold.scored for fold in scored])
-            is_filled = self.sample.is_filled(times)
-            total += to_host(
-                squared_errors(targets.values, targets.positions, targets.patterns, is_filled, residuals)[0]
-            )
-            count += len(times) - (0 if is_filled is None else to_host(is_filled).sum(axis=0))
+            is_filled, weight = self.sample.is_filled(times), 1.0 if weights is None else weights[number]
+            sums, _ = squared_errors(targets.values, targets.positions, targets.patterns, is_filled, residuals)
+            total += weight * to_host(sums)
+            count += weight * (len(times) - (0 if is_filled is None else to_host(is_filled).sum(axis=0)))
         return self.sample.means(total, count)
 
     def pooled(self, squares: HostArray) -> float:

@@ -135,3 +135,10 @@ def test_target_rmse(rng):
     assert model.expected_rmse <= 0.3 < gr.fit(X, len(model.sensors) - 1).expected_rmse
     with pytest.raises(ValueError, match=r"out of reach with up to 20 sensors.*least expected RMSE is 0\.\d+"):
         gr.fit(X, 20, target_rmse=1e-4)
+
+
+def test_sensors_on_the_sample_do_not_flatter_the_expected_error(rng, monkeypatch):
+    monkeypatch.setattr(sample, "_ROWS", 150)
+    X = low_rank(rng, (3000, 200), 2) + rng.normal(size=(3000, 200))
+    model = gr.fit(X[:, :100], 70)
+    assert model.expected_rmse == pytest.approx(model.score(X[:, 100:]).rmse, rel=0.06)

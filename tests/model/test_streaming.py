@@ -198,5 +198,5 @@ def test_long_records_build_no_square_matrix(rng):
         patch.setattr(np.linalg, "eigh", lambda matrix: shapes.append(matrix.shape[-1]) or eigh(matrix))
         model = gr.fit(X, 12)
     assert model.basis.method == "randomized"
-    assert max(shapes) <= 1500
+    assert max(shapes) <= 1000
     assert model.expected_rmse == pytest.approx(model.score(X).rmse, rel=0.1)
