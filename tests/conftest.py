@@ -1,6 +1,7 @@
 """Fixtures for every test: the backends, and the real data."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,16 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gpurecon.backend import cuda
+
+# Tests that import optional packages are left out where those are absent, as on a bare GPU node.
+_NEEDS = {
+    "cli": "xarray netCDF4 matplotlib typer",
+    "files": "xarray netCDF4 h5py zarr",
+    "plot": "xarray matplotlib",
+    "bases/test_generic.py": "pywt",
+    "solvers/test_sparse.py": "sklearn",
+}
+collect_ignore = [path for path, names in _NEEDS.items() if not all(map(find_spec, names.split()))]
 
 settings.register_profile(
     "seeded",

@@ -155,7 +155,7 @@ def zarr_store(path: Path, stack: ExitStack) -> dict[str, Stored]:
 
 def npy(path: Path, stack: ExitStack) -> dict[str, Stored]:
     data = np.lib.format.open_memmap(path, mode="r")
-    return {stem(path): wrap(data, column_major=np.isfortran(data))}
+    return {stem(path): wrap(data, column_major=data.flags.fnc)}
 
 
 def npz(path: Path, stack: ExitStack) -> dict[str, Stored]:
