@@ -13,6 +13,8 @@ from gpurecon.backend import cuda
 POINTS = {"full": 691_150, "short": 60_000}
 # Rounds fill about this many seconds; a run that takes longer is timed once.
 _SECONDS = 4
+# Too slow to be worth a run for warming up.
+_TIMED_ONCE = ("PySensors", "LAPACK geqp3")
 
 
 @dataclass(frozen=True)
@@ -89,12 +91,11 @@ def race(benchmark, request, size):
             result = finished()
 
         result, benchmark.group = None, name
-        if uses_gpu or entrant.startswith("gpurecon") or not usual or usual < 8:
+        first = _SECONDS
+        if not entrant.startswith(_TIMED_ONCE):
             start = perf_counter()
             timed()
             first = perf_counter() - start
-        else:
-            first = _SECONDS
         budget = _SECONDS if size == "full" else _SECONDS / 8
         benchmark.pedantic(timed, rounds=int(np.clip(budget / first, 1 if first >= _SECONDS else 3, 30)))
         _times.append(Time(name, "GPU" if uses_gpu else "CPU", entrant, benchmark.stats["median"] / share, usual))

@@ -4,6 +4,8 @@ It writes up to 26 GB under TMPDIR and removes it. Each case runs in a process o
 sampled, file cache aside. `files` needs the folder GPURECON_DATA.
 """
 
+import contextlib
+import itertools
 import multiprocessing
 import os
 import statistics
@@ -30,12 +32,15 @@ def measure(name, job, rounds=3):
     earlier = set(process.children())
 
     def watch():
-        while not done.wait(0.05):
-            try:
-                usage = [own.memory_info() for own in (process, *set(process.children()) - earlier)]
-            except psutil.NoSuchProcess:
-                continue
-            peak.append(sum(own.rss - own.shared for own in usage))
+        # Looking for children is dear, and this thread shares two cores with what it measures.
+        watched = [process]
+        for tick in itertools.count():
+            if tick % 20 == 5:
+                watched = [process, *set(process.children()) - earlier]
+            if done.wait(0.1):
+                return
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak.append(sum(usage.rss - usage.shared for usage in map(psutil.Process.memory_info, watched)))
 
     threading.Thread(target=watch, daemon=True).start()
     for _ in range(rounds):

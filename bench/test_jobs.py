@@ -42,13 +42,13 @@ def test_paper_time_major(race, ocean, xp):
 
 def test_paper_sklearn(race, ocean):
     pytest.importorskip("sklearn")
-    field = race(PAPER, "scikit-learn PCA + LAPACK LU", lambda: peers.sklearn_job(ocean, 200, 66), usual=1.7)
+    field = race(PAPER, "scikit-learn PCA + LAPACK LU", lambda: peers.sklearn_job(ocean, 200, 66), usual=1.4)
     assert field.shape == ocean.shape
 
 
 def test_paper_pysensors(race, ocean):
     pytest.importorskip("pysensors")
-    assert_rebuilt(race(PAPER, "PySensors", lambda: peers.pysensors_job(ocean, 200), usual=14), ocean)
+    assert_rebuilt(race(PAPER, "PySensors", lambda: peers.pysensors_job(ocean, 200), usual=11), ocean)
 
 
 def test_paper_torch(race, ocean, cupy):
@@ -101,7 +101,7 @@ def test_literal(race, ocean, xp):
 def test_literal_pysensors(race, ocean, basis):
     pytest.importorskip("pysensors")
     count = 10 * basis.modes_for(0.95)
-    assert race(LITERAL, f"PySensors, {count} sensors", lambda: peers.pysensors_job(ocean, count), usual=4).size
+    assert race(LITERAL, f"PySensors, {count} sensors", lambda: peers.pysensors_job(ocean, count), usual=3.4).size
 
 
 @pytest.mark.parametrize("with_coords", [False, True])
@@ -115,7 +115,7 @@ def test_fit(race, ocean, xp, with_coords):
 
 def test_fit_pysensors(race, ocean):
     pytest.importorskip("pysensors")
-    assert len(race(FIT, "PySensors", lambda: peers.pysensors_fit(ocean, 200), usual=2).get_selected_sensors()) == 200
+    assert len(race(FIT, "PySensors", lambda: peers.pysensors_fit(ocean, 200), usual=1.2).get_selected_sensors()) == 200
 
 
 @pytest.mark.parametrize("entrant", ["gpurecon", "a bare matrix-vector product"])
@@ -124,6 +124,6 @@ def test_predict_one(race, ocean, xp, entrant):
     readings, matrix = ocean[model.sensors, 0], xp.ascontiguousarray(model.patterns.T)
     vector = xp.ones(matrix.shape[1], matrix.dtype)
     job = (lambda: model.predict(readings)) if entrant == "gpurecon" else (lambda: matrix @ vector)
-    assert race("predict one snapshot", entrant, job, usual=None if entrant == "gpurecon" else 0.8).shape == (
+    assert race("predict one snapshot", entrant, job, usual=None if entrant == "gpurecon" else 1.2).shape == (
         len(ocean),
     )

@@ -26,7 +26,7 @@ def test_pod(race, ocean, xp, n_modes):
 def test_pod_sklearn(race, ocean):
     pytest.importorskip("sklearn")
     assert (
-        race("POD, 200 modes", "scikit-learn PCA", lambda: peers.sklearn_pod(ocean, 200), usual=1.4)[1].shape[1] == 200
+        race("POD, 200 modes", "scikit-learn PCA", lambda: peers.sklearn_pod(ocean, 200), usual=0.9)[1].shape[1] == 200
     )
 
 
@@ -81,7 +81,7 @@ def test_placer(race, ocean, xp, placer):
     assert len(set(race(f"{placer}, 200 sensors", "gpurecon", lambda: gr.place(basis, 200, placer=placer)))) == 200
 
 
-@pytest.mark.parametrize(("placer", "name", "usual"), [("deim", "LAPACK getrf", 1.2), ("qr", "LAPACK geqp3", 4)])
+@pytest.mark.parametrize(("placer", "name", "usual"), [("deim", "LAPACK getrf", 1.1), ("qr", "LAPACK geqp3", 3.2)])
 def test_placer_lapack(race, basis, placer, name, usual):
     sensors = race(f"{placer}, 200 sensors", name, lambda: getattr(peers, f"lapack_{placer}")(basis.modes), usual=usual)
     assert (sensors[:20] == gr.place(basis, 200, placer=placer)[:20]).all()
@@ -116,7 +116,7 @@ def test_mcn_brute_force(race, basis):
         return values
 
     share = 50 / len(modes) / 10
-    assert race("MCN, 100 sensors on 66 modes", "brute force (from a sample)", job, usual=800, share=share).all()
+    assert race("MCN, 100 sensors on 66 modes", "brute force (from a sample)", job, usual=640, share=share).all()
 
 
 @pytest.fixture(scope="module")
@@ -160,14 +160,14 @@ def test_l2_lapack(race, sampled):
 def test_l2_down_lapack(race, sampled):
     design, readings = sampled[0][:, :66], _with_outages(sampled[1])
     job = lambda: [np.linalg.lstsq(design[y == y], y[y == y])[0] for y in readings.T]  # noqa: E731
-    assert len(race("l2, sensors down, 365 snapshots", "a loop of gelsd", job, usual=7)) == 365
+    assert len(race("l2, sensors down, 365 snapshots", "a loop of gelsd", job, usual=25)) == 365
 
 
 def test_omp_sklearn(race, sampled):
     design, readings = sampled
     omp = pytest.importorskip("sklearn.linear_model").orthogonal_mp_gram
     job = lambda: omp(design.T @ design, design.T @ readings, n_nonzero_coefs=20)  # noqa: E731
-    theirs = race("omp, 365 snapshots", "scikit-learn", job, usual=3)
+    theirs = race("omp, 365 snapshots", "scikit-learn", job, usual=5)
     np.testing.assert_allclose(gr.solve(design, range(200), readings, solver="omp", sparsity=20), theirs, atol=1e-6)
 
 
@@ -175,7 +175,7 @@ def test_lasso_sklearn(race, sampled):
     design, readings = sampled
     alpha = lasso_alpha(*sampled)
     lasso = pytest.importorskip("sklearn.linear_model").Lasso(alpha, fit_intercept=False, precompute=True)
-    theirs = race("lasso, 365 snapshots", "scikit-learn", lambda: lasso.fit(design, readings).coef_.T, usual=2)
+    theirs = race("lasso, 365 snapshots", "scikit-learn", lambda: lasso.fit(design, readings).coef_.T, usual=2.7)
 
     def objective(coefficients):
         return np.sum((readings - design @ coefficients) ** 2) / 400 + alpha * np.abs(coefficients).sum()
