@@ -8,8 +8,14 @@ from matplotlib.figure import Figure
 DOCS = Path(__file__).parents[1] / "docs"
 
 if __name__ == "__main__":
-    rows = re.findall(r"^\| (.+?) \| CPU \| (.+?) \| .+? \| ([\d,.]+) \|$", (DOCS / "performance.md").read_text(), re.MULTILINE)
-    ratios = {f"{race}: {peer}": float(ratio.replace(",", "")) for race, peer, ratio in rows if not peer.startswith("gpurecon")}
+    rows = re.findall(
+        r"^\| (.+?) \| CPU \| (.+?) \| .+? \| ([\d,.]+) \|$", (DOCS / "performance.md").read_text(), re.MULTILINE
+    )
+    ratios = {
+        f"{race}: {peer}": float(ratio.replace(",", ""))
+        for race, peer, ratio in rows
+        if not peer.startswith("gpurecon")
+    }
     figure = Figure(figsize=(9, 0.3 * len(ratios) + 1), layout="constrained")
     ax = figure.subplots()
     bars = ax.barh(list(ratios), [ratio - 1 for ratio in ratios.values()], left=1, color="#0072b2")

@@ -195,7 +195,8 @@ def _measure(case):
 
 @call("predict")
 def _predict(case):
-    return lambda: case.model.predict(case.parts[3]), {"lstsq + product": lambda: rebuilt(*case.parts)}
+    readings = case.parts[3]
+    return lambda: case.model.predict(readings), {"lstsq + product": lambda: rebuilt(*case.parts)}
 
 
 @call("score")
@@ -263,6 +264,8 @@ def _curve(case):
 
 @call("save and load")
 def _storage(case):
+    assert case.model.expected_rmse > 0  # The error bars are computed on first use, which is not saving.
+
     def ours():
         with tempfile.TemporaryDirectory() as folder:
             case.model.save(path := Path(folder, "model.npz"))
