@@ -18,7 +18,7 @@ from .namespace import (
 )
 from .progress import Reporter, report, reporting
 from .runner import Runner, transposed_copy
-from .shortcuts import column, largest, largest_magnitude, matmul_into, matmul_like, sum_of_products, take
+from .shortcuts import column, largest, largest_magnitude, matmul_few, matmul_into, matmul_like, sum_of_products, take
 from .table import Table, unmasked
 from .threads import one_blas_thread, small_algebra
 
@@ -43,6 +43,7 @@ __all__ = [
     "is_device_array",
     "largest",
     "largest_magnitude",
+    "matmul_few",
     "matmul_into",
     "matmul_like",
     "namespace",

@@ -10,8 +10,8 @@ import numpy as np
 
 from . import cluster
 from .matrix import Axis
-from .namespace import HOST, Array, HostArray, backend_of, host_dtype, resolve, to_host
-from .runner import Runner, moved
+from .namespace import HOST, Array, HostArray, backend_of, host_dtype, moved, namespace, resolve, to_host
+from .runner import Runner
 from .shortcuts import matmul_into, take
 from .table import Table
 
@@ -92,6 +92,11 @@ def _field_block(
         if into is not None:
             into[...] = block
         return block
+    if mean is not None and coefficients.shape[1] > 2 * patterns.shape[0]:
+        # As one more pattern the mean costs no pass over the block. It comes last, so the sum rounds the same.
+        xp = namespace(patterns)
+        patterns, mean = xp.concat([patterns, mean[None, :]]), None
+        coefficients = xp.concat([coefficients, xp.ones_like(coefficients[:1, :])])
     if lookup is not None:
         patterns, mean = spread_out(patterns, lookup), None if mean is None else spread_out(mean, lookup)
     block = patterns.mT @ coefficients if into is None else matmul_into(into, patterns.mT, coefficients)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -56,11 +56,19 @@ class Axis:
     def find(self, positions: HostArray) -> HostArray:
         return positions if self.kept is None else self.lookup[positions]
 
+    def by_table(self, positions: HostArray) -> list[HostArray]:
+        """Those of the original `positions` that lie in each table, counted from its start."""
+        if len(self.offsets) == 2:
+            return [positions]
+        return [positions[(positions >= start) & (positions < stop)] - start for start, stop in pairwise(self.offsets)]
+
     def keep(self, index: HostArray) -> Axis:
-        return self if len(index) == self.size else replace(self, kept=self.original(index))
+        return self if len(index) == self.size else Axis(self.offsets, self.original(index))
 
     def spans(self, length: int) -> list[slice]:
         """Runs of about `length` kept positions, each inside one table and a bounded stretch of it."""
+        if self.offsets[1] == self.offsets[-1] <= length and self.size:
+            return [slice(0, self.size)]
         stride = length * min(self.offsets[-1], 4 * self.size) // max(self.size, 1) or 1
         starts = [start for ends in pairwise(self.offsets) for start in range(*ends, stride)]
         edges = self.count_before([*starts, self.offsets[-1]])
@@ -112,12 +120,21 @@ class Matrix:
         return all(table.is_resident for runs in self.tables for table in runs)
 
     def map_tables(self, change: Callable[[Table], Table]) -> Matrix:
-        return replace(self, tables=tuple(tuple(map(change, runs)) for runs in self.tables))
+        return Matrix(tuple(tuple(map(change, runs)) for runs in self.tables), self.dtype, self.rows, self.columns)
+
+    def at(self, rows: Axis | None = None, columns: Axis | None = None) -> Matrix:
+        """The same tables with other rows or columns kept."""
+        return Matrix(self.tables, self.dtype, rows or self.rows, columns or self.columns)
 
     def variable(self, number: int) -> Matrix:
         """All the rows of one variable."""
         runs = self.tables[number]
         return Matrix((runs,), self.dtype, Axis.of([runs[0].shape[0]]), self.columns)
+
+    def kept_of(self, number: int) -> Matrix:
+        """The kept rows of one variable."""
+        whole, kept = self.variable(number), self.rows.kept
+        return whole if kept is None else whole.at(Axis(whole.rows.offsets, self.rows.by_table(kept)[number]))
 
     def read(self, points: slice, times: slice, backend: Backend) -> Array:
         """One block, on `backend`. It may be a view of the caller's data: never write to it."""
@@ -128,11 +145,10 @@ class Matrix:
         return _joined(layers, axis=0)
 
     def read_rows(self, index: HostArray, backend: Backend) -> Array:
-        """The rising rows `index` of a resident matrix, on `backend`."""
+        """The rows `index` of a resident matrix, on `backend`. With several variables they must be rising."""
         positions, times = self.rows.original(index), slice(0, self.columns.size)
         layers = []
-        for number, (start, stop) in enumerate(pairwise(self.rows.offsets)):
-            inside = positions[(positions >= start) & (positions < stop)] - start
+        for number, inside in enumerate(self.rows.by_table(positions)):
             if len(inside):
                 layers.append(backend.asarray(self._across_runs(number, Table.read_rows, inside, times), self.dtype))
         return _joined(layers, axis=0)

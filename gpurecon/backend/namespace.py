@@ -22,6 +22,7 @@ HostArray: TypeAlias = NDArray[Any]
 
 _NAMES = ("auto", "numpy", "cupy")
 _DTYPES = ("float32", "float64", "complex64", "complex128", "bool", "int64")
+_CPU_BATCH, _GPU_BATCH = 2**20, 2**26
 _namespaces: dict[type, Any] = {np.ndarray: np}
 
 
@@ -59,7 +60,7 @@ class Backend:
     def asarray(self, values: Any, dtype: Any = None) -> Array:
         """`values` on this device; not a copy if they are there already."""
         if self.xp is np:
-            return np.asarray(to_host(values), dtype)
+            return np.asarray(values if type(values) is np.ndarray else to_host(values), dtype)
         if not is_device_array(values) or backend_of(values) != self:
             values = to_host(values)
             if isinstance(dtype, (str, np.dtype, type)):
@@ -81,6 +82,10 @@ class Backend:
 
     def arange(self, stop: int) -> Array:
         return self.xp.arange(stop, device=self.device)
+
+    def batch_length(self, entries: int) -> int:
+        """How many items of so many `entries` to take at once. A CPU wants them in cache, a GPU wants few calls."""
+        return max(1, (_GPU_BATCH if self.is_gpu else _CPU_BATCH) // max(entries, 1))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Modules do not pickle. Another process finds the library by name, on its own current device.
@@ -132,7 +137,7 @@ def host_dtype(array: Array) -> np.dtype[Any]:
 
 def to_host(array: Any) -> HostArray:
     """`array` as a NumPy array; not a copy if it is one."""
-    if not is_device_array(array):
+    if type(array) is np.ndarray or not is_device_array(array):
         return np.asarray(array)
     if compat.is_cupy_array(array):
         return cuda.download(array)
@@ -163,3 +168,13 @@ def resolve(xp: ModuleType | str | None, data: Any = None) -> Backend:
         return Backend(module, module.__array_namespace_info__().default_device())
     except (ImportError, AttributeError, ValueError):
         raise ValueError(f"unknown xp {name!r}; use one of {_NAMES} or an array-API module") from None
+
+
+def moved(value: Any, target: Backend) -> Any:
+    """`value` on `target`, with the arrays inside a dict, tuple or list."""
+    if isinstance(value, dict):
+        return {key: moved(item, target) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        items = [moved(item, target) for item in value]
+        return value._make(items) if hasattr(value, "_make") else items
+    return target.asarray(value) if isinstance(value, np.ndarray) or is_device_array(value) else value

@@ -16,7 +16,7 @@ def _is_numpy_like(array: Array) -> bool:
 def take(array: Array, index: Any, axis: int = 0) -> Array:
     """`array` at the 1-D integer `index` (host or device) along `axis`. CuPy does not check its range."""
     index = backend_of(array).asarray(index)
-    if runs := _long_runs(array, index, axis):
+    if isinstance(array, np.ndarray) and len(index) >= 256 and (runs := _long_runs(array, index, axis)):
         return np.concatenate([array[(slice(None),) * (axis % 2) + (run,)] for run in runs], axis=axis)
     # np.take first copies a strided array whole; indexing does not.
     if _is_numpy_like(array) and not array.flags.c_contiguous:
@@ -28,10 +28,10 @@ def take(array: Array, index: Any, axis: int = 0) -> Array:
 
 def _long_runs(array: Array, index: Array, axis: int) -> list[slice]:
     """`index` as slices, if few and along a host matrix's memory. Sea comes in runs, which copy far faster."""
-    if not isinstance(array, np.ndarray) or array.ndim != 2 or min(array.shape) < 16 or len(index) < 256:
+    if array.ndim != 2 or min(array.shape) < 16 or array.strides[axis] != array.itemsize:
         return []
     breaks = np.flatnonzero(np.diff(index) != 1) + 1
-    if array.strides[axis] != array.itemsize or len(breaks) > len(index) // 32:
+    if len(breaks) > len(index) // 32:
         return []
     return list(map(slice, index[np.append(0, breaks)], index[np.append(breaks - 1, -1)] + 1))
 
@@ -60,6 +60,8 @@ def column(array: Array, index: Any) -> Array:
     if isinstance(index, int):
         return array[..., index : index + 1]
     xp = namespace(array)
+    if _is_numpy_like(array) and array.ndim == 3:
+        return array[xp.arange(array.shape[0]), :, index][..., None]
     index = xp.reshape(index, (-1,) + (1,) * (array.ndim - 1))
     return xp.take_along_axis(array, xp.broadcast_to(index, (*array.shape[:-1], 1)), axis=array.ndim - 1)
 
@@ -78,9 +80,19 @@ def sum_of_products(left: Array, right: Array, axis: int) -> Array:
     return namespace(left).sum(left * right, axis=axis)
 
 
+def matmul_few(left: Array, right: Array) -> Array:
+    """`left @ right` for two or three rows. On the host one at a time is faster, as BLAS then does not copy `right`."""
+    if isinstance(left, np.ndarray):
+        return (left[..., None, :] @ right[..., None, :, :])[..., 0, :]
+    return left @ right
+
+
 def largest_magnitude(values: Array) -> int:
-    """The first index of the largest |value| of a 1-D array. On the host two scans beat forming |values|."""
-    if not isinstance(values, np.ndarray) or values.dtype.kind == "c":
+    """The first index of the largest |value| of a 1-D array. If it is long, two scans beat forming |values|."""
+    if not isinstance(values, np.ndarray):
         xp = namespace(values)
         return int(xp.argmax(xp.abs(values)))
-    return max(sorted([int(values.argmax()), int(values.argmin())]), key=lambda index: abs(values[index]))
+    if values.size < 2**14 or values.dtype.kind == "c":
+        return int(np.abs(values).argmax())
+    first, second = sorted([int(values.argmax()), int(values.argmin())])
+    return second if abs(values[second]) > abs(values[first]) else first

@@ -1,4 +1,4 @@
-"""Copying an array out of its file in the order of its chunks, so that each is read once."""
+"""Bringing data out of their files or onto a device, once, for the passes that follow."""
 
 from __future__ import annotations
 
@@ -6,8 +6,13 @@ import itertools
 import math
 from typing import Any
 
+import numpy as np
+
+from . import cluster, memory
+from .matrix import Matrix
 from .namespace import HostArray
 from .progress import report
+from .room import Room
 from .table import Table, unmasked
 
 _BOX_VALUES = 2**23
@@ -15,7 +20,40 @@ _BOX_VALUES = 2**23
 _STREAMABLE_POINTS = 4096
 
 
-def chunk_shape(array: Any) -> tuple[int, ...] | None:
+def held(matrix: Matrix, room: Room) -> Matrix:
+    """`matrix` where passes read it fastest: on the device, in memory, in a scratch file, or left in its file."""
+    if not matrix.is_resident:
+        matrix = matrix.map_tables(lambda table: _on_host(table, matrix, room.on_host))
+    if cluster.holds_dask(matrix) or not (room.home.is_host or room.fits(matrix.nbytes)):
+        return matrix
+    return matrix.map_tables(lambda table: table.to(room.home, matrix.dtype))
+
+
+def copied(array: Any, dtype: Any, *, in_memory: bool) -> HostArray:
+    """`array` in memory or in a scratch file. It is read in the order of its chunks, so each only once."""
+    target = (np.empty if in_memory else memory.scratch)(tuple(array.shape), dtype)
+    box = [min(pair) for pair in zip(_chunk_shape(array) or (1,) * target.ndim, target.shape, strict=True)]
+    for axis in reversed(range(target.ndim)):
+        box[axis] = min(target.shape[axis], box[axis] * max(1, _BOX_VALUES // math.prod(box)))
+    corners = list(itertools.product(*(range(0, size, side) for size, side in zip(target.shape, box, strict=True))))
+    for done, corner in enumerate(corners, start=1):
+        index = tuple(slice(start, start + side) for start, side in zip(corner, box, strict=True))
+        target[index] = unmasked(array[index])
+        report("reading the files", done, len(corners))
+    return target
+
+
+def _on_host(table: Table, matrix: Matrix, host: Room) -> Table:
+    if is_dask := cluster.is_dask(table.array):
+        # Without workers to spill it, a shuffle holds all the data in memory.
+        if not cluster.is_split_in_time(table) or cluster.has_workers() or host.fits(2 * matrix.nbytes):
+            return cluster.by_points(table)
+    elif table.is_resident or (_is_stored_by_points(table) and not host.fits(matrix.nbytes)):
+        return table
+    return Table(copied(table.array, matrix.dtype, in_memory=not is_dask and host.fits(matrix.nbytes)), table.time_axis)
+
+
+def _chunk_shape(array: Any) -> tuple[int, ...] | None:
     """The shape of the pieces that an HDF5, Zarr, NetCDF, xarray or Dask array is stored in; None if in one."""
     if hasattr(array, "chunksize"):
         return tuple(array.chunksize)
@@ -26,20 +64,9 @@ def chunk_shape(array: Any) -> tuple[int, ...] | None:
     return None if chunks in (None, "contiguous") else tuple(chunks)
 
 
-def is_stored_by_points(table: Table) -> bool:
+def _is_stored_by_points(table: Table) -> bool:
     """Whether a block of points at all times can be read without reading much else."""
-    chunks = chunk_shape(table.array)
+    chunks = _chunk_shape(table.array)
     if table.time_axis != len(table.grid):
         return False
     return chunks is None or chunks[0] * math.prod(table.grid[1:]) <= _STREAMABLE_POINTS
-
-
-def copy_by_chunks(array: Any, target: HostArray) -> None:
-    box = [min(pair) for pair in zip(chunk_shape(array) or (1,) * target.ndim, target.shape, strict=True)]
-    for axis in reversed(range(target.ndim)):
-        box[axis] = min(target.shape[axis], box[axis] * max(1, _BOX_VALUES // math.prod(box)))
-    corners = list(itertools.product(*(range(0, size, side) for size, side in zip(target.shape, box, strict=True))))
-    for done, corner in enumerate(corners, start=1):
-        index = tuple(slice(start, start + side) for start, side in zip(corner, box, strict=True))
-        target[index] = unmasked(array[index])
-        report("reading the files", done, len(corners))

@@ -23,7 +23,8 @@ class Table:
 
     @property
     def grid(self) -> tuple[int, ...]:
-        return tuple(size for axis, size in enumerate(self.array.shape) if axis != self.time_axis)
+        shape = tuple(self.array.shape)
+        return shape[: self.time_axis] + shape[self.time_axis + 1 :]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,6 +42,8 @@ class Table:
             return self._flatten(self.array)
         if not self.is_resident or np.ma.isMaskedArray(self.array):
             return None
+        if self.array.ndim == 2:
+            return np.asarray(self.array if self.time_axis else self.array.T)
         try:
             return np.reshape(np.moveaxis(np.asarray(self.array), self.time_axis, -1), self.shape, copy=False)
         except ValueError:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeVar
 
@@ -47,22 +46,29 @@ def one_blas_thread() -> Iterator[bool]:
 def map_in_order(
     work: Callable[[Item], Outcome], items: Sequence[Item], threads: int
 ) -> Generator[Outcome, None, None]:
-    """`map(work, items)` on up to `threads` threads, with few results waiting at a time."""
+    """`map(work, items)` on up to `threads` threads, this one included, with few results waiting at a time."""
     threads = min(threads, len(items))
     with one_blas_thread() if threads > 1 else nullcontext(False) as is_held:
         if not is_held:
             yield from map(work, items)
             return
-        with ThreadPoolExecutor(threads) as pool:
-            waiting: deque[Future[Outcome]] = deque()
-            for item in items:
-                waiting.append(pool.submit(work, item))
-                if len(waiting) > 2 * threads:
-                    yield waiting.popleft().result()
-            while waiting:
-                yield waiting.popleft().result()
+        with ThreadPoolExecutor(threads - 1) as pool:
+            ahead = 3 * threads
+            futures = {number: pool.submit(work, item) for number, item in enumerate(items[:ahead])}
+            stolen: dict[int, Outcome] = {}
+            for number in range(len(items)):
+                # Rather than sleep until the next result is there, take a task that no thread has begun.
+                for other, future in futures.items():
+                    if futures[number].done():
+                        break
+                    if other not in stolen and future.cancel():
+                        stolen[other] = work(items[other])
+                future = futures.pop(number)
+                if number + ahead < len(items):
+                    futures[number + ahead] = pool.submit(work, items[number + ahead])
+                yield stolen.pop(number) if number in stolen else future.result()
 
 
-def small_algebra(array: Any) -> AbstractContextManager[Any]:
-    """For work on `array` between two passes: one BLAS thread, where more would gain little."""
-    return one_blas_thread() if isinstance(array, np.ndarray) and 2**12 < array.size < 2**20 else nullcontext()
+def small_algebra(array: Any, most: int = 2**20) -> AbstractContextManager[Any]:
+    """For work between two passes on an `array` of under `most` values: one BLAS thread, as more would gain little."""
+    return one_blas_thread() if isinstance(array, np.ndarray) and 2**13 < array.size < most else nullcontext()

@@ -20,8 +20,6 @@ _MOST_SEARCH_POINTS = 3000
 _FINAL_GAIN = 0.02
 # A point that varies less than this share of the typical one follows the snapshots' means only in part.
 _QUIET = 0.1
-# Entries in one batch of small systems.
-_CPU_ENTRIES, _GPU_ENTRIES = 2**21, 2**27
 
 
 @dataclass(frozen=True)
@@ -87,8 +85,7 @@ def fill_block(block: Array, factors: Array, snapshot_means: Array, ridges: Arra
     filled = xp.asarray(block, copy=True)
     if rows.shape[0] == 0:
         return filled
-    entries = _GPU_ENTRIES if backend.is_gpu else _CPU_ENTRIES
-    step = max(entries // max(factors.shape[0] ** 2, block.shape[1]), 1)
+    step = backend.batch_length(max(factors.shape[0] ** 2, block.shape[1]))
     parts = (take(block, rows[start : min(start + step, rows.shape[0])]) for start in range(0, rows.shape[0], step))
     estimates = xp.concat([_regress(part, factors, snapshot_means, ridges, scale) for part in parts])
     filled[gaps & has_gaps[:, None]] = estimates

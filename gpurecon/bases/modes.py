@@ -9,8 +9,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..backend import Array, HostArray, Runner, backend_of, namespace, to_host
-from ..linalg.basics import cast, conj, double
+from ..backend import Array, HostArray, Runner, backend_of, namespace, small_algebra, take, to_host
+from ..linalg.basics import cast, conj, double, or_one
 from .anomalies import Anomalies
 
 # Rounding spoils the last modes first, so only these are checked against the rest.
@@ -81,6 +81,18 @@ def orthonormalized(vectors: Array, scale: Array | None, runner: Runner) -> Arra
     return runner.run(_correct_block, None, points=[vectors], shared=[correction], combine=["join"])[0]
 
 
+def in_own_units(modes: Array, weights: Array, anomalies: Anomalies) -> Array:
+    """Weighted `modes` (K, n) in the caller's units. Where the weight is zero they are D @ `weights`."""
+    xp, scale = namespace(modes), anomalies.scale
+    if scale is not None:
+        modes = modes / or_one(scale)
+        is_unweighted = to_host(scale) == 0
+        if is_unweighted.any():
+            direct = (anomalies.rows(np.flatnonzero(is_unweighted), weighted=False) @ weights).mT
+            modes = xp.where(scale > 0, modes, take(direct, np.maximum(np.cumsum(is_unweighted) - 1, 0), axis=1))
+    return anomalies.runner.contiguous(cast(modes, anomalies.mean.dtype))
+
+
 def orient(modes: Array, coefficients: Array) -> Array:
     """The sign rule: turn `modes` in place until each has a positive product with one fixed vector.
 
@@ -90,9 +102,10 @@ def orient(modes: Array, coefficients: Array) -> Array:
     xp = namespace(modes)
     reference = double(backend_of(modes).arange(modes.shape[1])) ** 2 * 0.6180339887498949
     reference -= xp.floor(reference) - 0.1
-    products = modes @ cast(reference, modes.dtype)
+    with small_algebra(modes, 2**24):
+        products = modes @ cast(reference, modes.dtype)
     sizes = xp.abs(products)
-    phases = xp.where(sizes > 0, products, 1) / xp.where(sizes > 0, sizes, 1)
+    phases = xp.where(sizes > 0, products, 1) / or_one(sizes)
     modes *= conj(phases)[:, None]
     return coefficients * double(phases)[:, None]
 

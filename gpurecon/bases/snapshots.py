@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from ..backend import Array, namespace, take, to_host
+from ..backend import Array, namespace, to_host
 from ..linalg.basics import adjoint, cast, double
 from ..linalg.decompose import graded_gram_svd, gram_svd
 from .anomalies import Anomalies
-from .modes import Decomposition, Spectrum, Wanted, is_orthonormal, left_vectors, orthonormalized
+from .modes import Decomposition, Spectrum, Wanted, in_own_units, is_orthonormal, left_vectors, orthonormalized
 from .survey import centered_gram
 
 
@@ -35,7 +33,7 @@ def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None = None, p
     if not is_orthonormal(defect, anomalies):
         left = orthonormalized(left, None if is_wide else anomalies.scale, anomalies.runner)
     if is_wide:
-        left, right = _unweighted(right[:, :count].mT, double(left).mT / values, anomalies), double(left).mT
+        left, right = in_own_units(right[:, :count].mT, double(left).mT / values, anomalies), double(left).mT
     return Decomposition(left, values[:, None] * adjoint(right[:, :count]), spectrum, "snapshots")
 
 
@@ -90,15 +88,3 @@ def _ever_better(
 def _gram_block(block: Array, turn: Array | None) -> tuple[Array]:
     block = block if turn is None else block @ turn
     return (adjoint(block) @ block,)
-
-
-def _unweighted(modes: Array, weights: Array, anomalies: Anomalies) -> Array:
-    """Weighted `modes` (K, n) in the caller's units. Where the weight is zero they are D @ `weights`."""
-    xp, scale = namespace(modes), anomalies.scale
-    if scale is not None:
-        modes = modes / xp.where(scale > 0, scale, 1.0)
-        is_unweighted = to_host(scale) == 0
-        if is_unweighted.any():
-            direct = (anomalies.rows(np.flatnonzero(is_unweighted), weighted=False) @ weights).mT
-            modes = xp.where(scale > 0, modes, take(direct, np.maximum(np.cumsum(is_unweighted) - 1, 0), axis=1))
-    return anomalies.runner.contiguous(cast(modes, anomalies.mean.dtype))

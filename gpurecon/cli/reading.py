@@ -6,12 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray
 
 from ..backend import HOST, Runner, report
-from ..backend.memory import scratch
-from ..backend.staging import copy_by_chunks
+from ..backend.staging import copied
 from ..files import open_field, roles
 from ..files.sources import find_sources
 from ..model.model import Model
@@ -88,10 +86,8 @@ def for_library(fields: xarray.Dataset) -> Any:
 
 def read_once(fields: xarray.Dataset, budget: int | None) -> xarray.Dataset:
     """`fields` out of their files, for several calls: in memory, or in a scratch file if they do not fit."""
-    allocate = np.empty if Runner(HOST, HOST, budget).fits(fields.nbytes) else scratch
-    copies = {name: allocate(array.shape, array.dtype) for name, array in fields.items()}
-    for name, copy in copies.items():
-        copy_by_chunks(fields[name].variable, copy)
+    in_memory = Runner(HOST, HOST, budget).fits(fields.nbytes)
+    copies = {name: copied(array.variable, array.dtype, in_memory=in_memory) for name, array in fields.items()}
     return fields.copy(data=copies)
 
 

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import Array, backend_of, namespace, sum_of_products
+import numpy as np
+
+from ..backend import Array, backend_of, host_dtype, namespace, sum_of_products
+
+_REAL, _COMPLEX = np.dtype(np.float64), np.dtype(np.complex128)
 
 
 def is_complex(array: Array) -> bool:
-    xp = namespace(array)
-    return bool(array.dtype == xp.complex128 or array.dtype == xp.complex64)
+    return host_dtype(array).kind == "c"
 
 
 def conj(array: Array) -> Array:
@@ -27,18 +30,24 @@ def real(array: Array) -> Array:
 
 def squared(array: Array) -> Array:
     """|array|^2, element by element."""
-    return real(conj(array) * array)
+    return real(conj(array) * array) if is_complex(array) else array * array
 
 
 def double(array: Array) -> Array:
     """`array` in float64, or complex128."""
-    xp = namespace(array)
-    return xp.astype(array, xp.complex128 if is_complex(array) else xp.float64, copy=False)
+    return cast(array, _COMPLEX if is_complex(array) else _REAL)
 
 
 def cast(array: Array, dtype: Any) -> Array:
     """`dtype` may be NumPy's for any array."""
-    return array if array.dtype is dtype else namespace(array).astype(array, backend_of(array).dtype(dtype), copy=False)
+    if type(array) is np.ndarray:
+        return array.astype(dtype, copy=False)
+    return namespace(array).astype(array, backend_of(array).dtype(dtype), copy=False)
+
+
+def or_one(sizes: Array) -> Array:
+    """`sizes` made safe to divide by."""
+    return namespace(sizes).where(sizes > 0, sizes, 1.0)
 
 
 def epsilon(array: Array) -> float:

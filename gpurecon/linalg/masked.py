@@ -7,9 +7,6 @@ import numpy as np
 from ..backend import Array, backend_of, namespace, take
 from .basics import cast, conj, is_complex
 
-# Elements in a temporary: a CPU wants it in cache, a GPU wants few calls.
-_CPU_ELEMENTS = 2**19
-_GPU_ELEMENTS = 2**26
 # Each chunk adds a whole result to the sum, so a chunk must be long enough to pay for that.
 _FEWEST_POINTS = 256
 
@@ -25,8 +22,7 @@ def masked_grams(modes: Array, mask: Array) -> Array:
 
 
 def _chunks(modes: Array, elements_per_point: int) -> list[slice]:
-    elements = _GPU_ELEMENTS if backend_of(modes).is_gpu else _CPU_ELEMENTS
-    step, n_points = max(elements // max(elements_per_point, 1), _FEWEST_POINTS), modes.shape[1]
+    step, n_points = max(backend_of(modes).batch_length(elements_per_point), _FEWEST_POINTS), modes.shape[1]
     return [slice(start, min(start + step, n_points)) for start in range(0, n_points, step)]
 
 

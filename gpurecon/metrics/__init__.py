@@ -131,7 +131,7 @@ def _yardstick(basis: Basis, data: Any, n_modes: int) -> Yardstick:
     if n_modes > basis.n_modes:
         raise ValueError(f"{n_modes} modes are needed, but the basis has {basis.n_modes}; pass a pod with that many")
     basis, runner = basis.truncated(n_modes), basis.space.runner
-    with runner.compute.active():
+    with runner.active():
         parts = misfits(basis, runner.hold(basis.space.read(data).matrix))
         return Yardstick.of(basis, np.sum([part.sums(part.projections([0, n_modes])) for part in parts], axis=0))
 
@@ -159,7 +159,7 @@ def _sampled(source: Any, sensors: Any) -> tuple[HostArray, Network | None]:
     space, patterns = source.space, source.patterns
     if isinstance(source, Model) and source.summary.n_modes is None:
         raise ValueError("this model's estimate is not inside K modes; fit with n_modes, or pass a Basis and sensors")
-    with space.runner.compute.active():
+    with space.runner.active():
         if sensors is None and isinstance(source, Model):
             network = source.network
         else:

@@ -8,7 +8,7 @@ each variable and under any gaps, and as a is near the best fit, no large terms 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -84,16 +84,14 @@ def misfits(basis: Basis, matrix: Matrix, reference: Array | None = None) -> Ite
     gappy, step = np.flatnonzero(is_gappy), max(1, _GRAM_VALUES // basis.n_modes**2)
     for start in range(0, len(gappy), step):
         times = gappy[start : start + step]
-        some, known = replace(matrix, columns=matrix.columns.keep(times)), take(reference, times, axis=1)
+        some, known = matrix.at(columns=matrix.columns.keep(times)), take(reference, times, axis=1)
         yield Misfit(times, double(known), *_summed(basis, some, known, masked=True))
 
 
 def _summed(basis: Basis, matrix: Matrix, reference: Array, *, masked: bool) -> list[Array]:
     space, sums = basis.space, []
-    for part in space.rows.parts:
-        own = replace(matrix, rows=matrix.rows.keep(np.arange(part.start, part.stop)))
-        points = [basis.patterns[:, part], space.mean[part], None if space.scale is None else space.scale[part]]
-        shared = [reference, masked]
+    for number, points in enumerate(space.per_variable(basis.patterns, space.mean, space.scale)):
+        own, shared = matrix.kept_of(number), [reference, masked]
         sums.append(space.runner.run(_block, own, points=points, shared=shared, combine=["sum"] * 4, step="scoring"))
     return [space.runner.home.xp.stack(list(values)) for values in zip(*sums, strict=True)]
 

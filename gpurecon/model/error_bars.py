@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, to_host
@@ -53,7 +51,7 @@ def _at_every_point(validator: Validator, residuals: Linear | Tapered) -> tuple[
     space, home = training.space, training.space.runner.home
     is_filled, counts, positions = None, home.ones(space.rows.size) * len(validator.scored), None
     if training.coverage.n_gaps:
-        scored = replace(training.observed, columns=training.coverage.columns.keep(validator.scored))
+        scored = training.observed.at(columns=training.coverage.columns.keep(validator.scored))
         is_filled, counts = space.runner.run(_filled_block, scored, combine=["join", "join"])
     if isinstance(residuals, Tapered) and residuals.positions is not None:
         positions = space.sites.by_row(home.asarray(sample.ground.positions))

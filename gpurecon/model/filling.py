@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -60,9 +60,7 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
             matrix, layout, [survey(own, runner, None, center=True, gram=False) for own in variables]
         )
         if coverage.n_gaps:
-            complete, report = filled(
-                replace(matrix, columns=coverage.columns), coverage, runner, n_modes, settings.seed
-            )
+            complete, report = filled(matrix.at(columns=coverage.columns), coverage, runner, n_modes, settings.seed)
             tables = [runs[0] for runs in complete.tables]
             if coverage.columns.kept is not None:
                 shared = [coverage.columns.lookup.tolist()]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def filled(
     for part in rows.parts:
         size = part.stop - part.start
         index = part.start + np.sort(generator.choice(size, min(size, max(200, int(share * size))), replace=False))
-        samples.append(runner.gather(replace(matrix, rows=rows), index))
+        samples.append(runner.gather(matrix.at(rows), index))
         # Variables shape the factors alike, whatever their units.
         factors.append(1 / (_spread(to_host(samples[-1])) or 1.0) if len(rows.parts) > 1 else 1.0)
     sample = runner.home.xp.concat([values * factor for values, factor in zip(samples, factors, strict=True)])

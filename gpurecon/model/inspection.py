@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..backend import Array, Matrix, Runner
 from ..bases.pod import is_randomized
@@ -58,7 +58,7 @@ def inspect(snapshots: Snapshots, runner: Runner, roots: Array | None, settings:
 
     surveys = surveyed(matrix, precise)
     coverage = coverage_of(matrix, snapshots.layout, surveys)
-    complete = replace(matrix, columns=coverage.columns)
+    complete = matrix.at(columns=coverage.columns)
     if coverage.n_gaps:
         complete, _ = filled(complete, coverage, runner, None, settings.seed)
     if coverage.n_gaps or coverage.columns.kept is not None:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ..backend import HostArray
+from ..backend import HostArray, small_algebra
 from ..estimation.recipe import Recipe
 from .basis import warn_of_rank
 from .constraints import Ground
@@ -77,7 +77,8 @@ class Learner:
             candidates = ground.candidates(*self.repertoire.weighted(self._n_seen(count)))
         else:
             candidates = ground.candidates(self.given.patterns * (1 if space.scale is None else space.scale))
-        sites = placer.place(candidates, ground.constraints, count)
+        with small_algebra(candidates.modes, 2**21):
+            sites = placer.place(candidates, ground.constraints, count)
         if self._must_fit:
             ground.check_placed(sites, count)
         design = self.tuned(ground.network(sites))

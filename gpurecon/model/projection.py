@@ -24,7 +24,7 @@ def project(space: Space, modes: Array, spectrum: Spectrum, degrees: int, matrix
         return products
     gappy, parts = np.flatnonzero(is_gappy), []
     for times in np.array_split(gappy, -(-len(gappy) * modes.shape[0] ** 2 // _GRAM_VALUES)):
-        some = Matrix(matrix.tables, matrix.dtype, matrix.rows, matrix.columns.keep(times))
+        some = matrix.at(columns=matrix.columns.keep(times))
         grams, sums, energies = space.runner.run(
             _masked_block, some, points=points, combine=["sum"] * 3, step="projecting around gaps"
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -171,7 +171,7 @@ class Sample:
         """(T, targets): which values at `times` were gaps."""
         if not self.training.coverage.n_gaps:
             return None
-        observed = replace(self.training.observed, columns=self.training.coverage.columns)
+        observed = self.training.observed.at(columns=self.training.coverage.columns)
         values = take(self.training.space.runner.gather(observed, self.rows[self.target_index]), times, axis=1)
         return self.training.space.runner.home.xp.isnan(values).mT
 

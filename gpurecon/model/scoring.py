@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Axis, HostArray, Matrix, backend_of, matmul_like, namespace, to_host
+from ..backend import Array, HostArray, Matrix, backend_of, matmul_like, namespace, to_host
 from ..linalg.basics import cast, double, squared
 from .space import Space, refuse_infinity
 from .summary import numbers
@@ -38,11 +38,8 @@ def score(space: Space, patterns: Array, coefficients: Array, matrix: Matrix, sp
     is_rebuilt = to_host(~xp.isnan(coefficients[0, :]))
     coefficients = cast(xp.where(xp.isnan(coefficients), 0, coefficients), patterns.dtype)
     errors, baselines, series = [], [], []
-    for number, part in enumerate(space.rows.parts):
-        own = matrix.variable(number)
-        if space.rows.kept is not None:
-            own = replace(own, rows=Axis(own.rows.offsets, space.rows.kept[part] - space.rows.offsets[number]))
-        points = [patterns[:, part], space.mean[part], None if space.scale is None else space.scale[part]]
+    for number, points in enumerate(space.per_variable(patterns, space.mean, space.scale)):
+        own = matrix.kept_of(number)
         # Squares of very large or small values would leave single precision.
         shared = [coefficients, not 1e-8 < spans[number] < 1e8]
         (sums,) = space.runner.run(_score_block, own, points=points, shared=shared, combine=["sum"], step="scoring")

@@ -54,10 +54,14 @@ class Space:
         """(P,), in double precision."""
         return self.runner.home.ones(len(rows)) if self.scale is None else double(take(self.scale, rows))
 
+    def per_variable(self, *arrays: Array | None) -> list[list[Array | None]]:
+        """For each variable, its share of `arrays` (..., n)."""
+        return [[None if own is None else own[..., part] for own in arrays] for part in self.rows.parts]
+
     def read(self, data: Any) -> Snapshots:
         """New data, checked against the layout and cut to the kept rows."""
         snapshots = new_snapshots(data, self.layout, self.dtype)
-        return replace(snapshots, matrix=replace(snapshots.matrix, rows=self.rows))
+        return replace(snapshots, matrix=snapshots.matrix.at(self.rows))
 
     def expansion(self, patterns: Array, coefficients: Array) -> Expansion:
         return Expansion(self.rows, patterns, self.mean, coefficients)

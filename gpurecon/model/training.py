@@ -18,6 +18,7 @@ from ..fields.areas import area_weights
 from ..fields.layout import Layout
 from ..fields.per_point import per_row, require
 from ..fields.snapshots import Snapshots, training_snapshots
+from ..linalg.basics import or_one
 from .gaps import Coverage
 from .inspection import Inspection, inspect
 from .limits import check_fits
@@ -46,7 +47,7 @@ class Training:
     @property
     def observed(self) -> Matrix:
         """The caller's data at the kept rows, gaps and all."""
-        return replace(self.snapshots.matrix, rows=self.coverage.rows)
+        return self.snapshots.matrix.at(self.coverage.rows)
 
     @property
     def extremes(self) -> HostArray:
@@ -117,7 +118,7 @@ def prepare(snapshots: Snapshots, runner: Runner, settings: Settings, guess: int
         space, weighting = _scaled(space, totals / seen.complete.shape[1]), weighting + ", each variable scaled"
     totals = totals * np.square(space.factors)
     anomalies = Anomalies(
-        replace(seen.complete, rows=rows),
+        seen.complete.at(rows),
         runner,
         space.mean,
         remainder=(first - space.mean) + offset,
@@ -132,7 +133,7 @@ def prepare(snapshots: Snapshots, runner: Runner, settings: Settings, guess: int
 def _scaled(space: Space, squares: HostArray) -> Space:
     """Each variable over its spread; `squares` is its weighted sum of squared anomalies in one snapshot."""
     spreads = np.sqrt(squares / space.weight_sums.clip(1e-300))
-    factors = 1 / np.where(spreads > 0, spreads, 1.0)
+    factors = 1 / or_one(spreads)
     by_row = space.runner.home.asarray(np.repeat(factors, space.rows.sizes), np.finfo(space.dtype).dtype)
     return replace(
         space, scale=by_row if space.scale is None else space.scale * by_row, factors=tuple(factors.tolist())

@@ -46,8 +46,7 @@ class Uncertainty:
         changes = [estimator.outage(owners == sensor, self.spread) for sensor in range(n_sensors)]
         starts = np.cumsum([0, *(change.shape[1] for change in changes[:-1])])
         shared = [cast(xp.concat(changes, axis=1).mT, patterns.dtype)]
-        for part, weight in zip(space.rows.parts, space.weight_sums, strict=True):
-            points = [patterns[:, part], None if space.scale is None else space.scale[part]]
+        for points, weight in zip(space.per_variable(patterns, space.scale), space.weight_sums, strict=True):
             (squares,) = space.runner.run(_change_block, None, points=points, shared=shared, combine=["sum"])
             added.append(np.add.reduceat(to_host(squares), starts) / (weight or 1.0))
         return np.sqrt(self.expected[:, None] ** 2 + added) - self.expected[:, None]

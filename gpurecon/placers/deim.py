@@ -35,7 +35,7 @@ def deim(candidates: Candidates, constraints: Constraints, count: int) -> HostAr
     """One sensor for each of the first `count` modes; where those or their rank run out, by leverage."""
     if candidates.batch:
         return each_basis(deim, candidates, constraints, count)
-    leading = replace(candidates, modes=candidates.modes[: min(count, candidates.modes.shape[0]), :])
+    leading = candidates.leading(count)
     sensors = _Elimination(leading, constraints, count).run()
     return sensors if len(sensors) == count else qr(leading, replace(constraints, existing=sensors), count)
 
@@ -47,9 +47,9 @@ class _Elimination:
         self._candidates, self._count = candidates, count
         self._backend = backend_of(candidates.modes)
         self._dtype = host_dtype(candidates.modes)
-        self._picker = Picker(candidates, constraints)
         self._sites = constraints.existing.tolist()
-        self._is_plain = not (constraints.limit_choice or self._sites) and candidates.probes == 1
+        is_plain = not (constraints.limit_choice or self._sites) and candidates.probes == 1
+        self._picker = None if is_plain else Picker(candidates, constraints)
         self._rounding = 64 * epsilon(candidates.modes)
         self._rows: list[int] = []
         self._pivots: list[float] = []
@@ -101,21 +101,23 @@ class _Elimination:
         return True
 
     def _pivot_each(self, rows: Array, combinations: HostArray) -> bool:
+        n_sites = self._candidates.n_sites
         for used in _reach(combinations):
-            row = self._best_row(self._combined(combinations[:1, :used], rows, 1)[0, :])
+            first, combinations = combinations[0], combinations[1:]
+            row = self._best_row(self._backend.asarray(first[:used], self._dtype) @ rows[:used, :])
             if row is None:
                 return False
-            values = combinations @ to_host(rows[:, row])
-            if values[0] == 0:
+            values = to_host(rows[:, row]).astype(first.dtype)
+            if not (pivot := first @ values):
                 return False
             self._rows.append(row)
-            self._sites.append(row % self._candidates.n_sites)
-            self._pivots.append(abs(values[0]))
-            combinations = combinations[1:] - (values[1:, None] / values[0]) * combinations[0]
+            self._sites.append(row % n_sites)
+            self._pivots.append(abs(pivot))
+            combinations = combinations - (combinations @ values)[:, None] * (first / pivot)
         return True
 
     def _best_row(self, residual: Array) -> int | None:
-        if self._is_plain:
+        if self._picker is None:
             # The residual vanishes at earlier sensors, so they need no mask.
             row = largest_magnitude(residual)
             return None if row in self._rows else row

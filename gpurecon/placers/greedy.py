@@ -61,8 +61,8 @@ def select(
 
 
 def _add(rule: Rule, candidates: Candidates, site: Any) -> list[Array]:
-    rows = [site + probe * candidates.n_sites if probe else site for probe in range(candidates.probes)]
-    return [rule.add(candidates, row) for row in rows]
+    others = (site + probe * candidates.n_sites for probe in range(1, candidates.probes))
+    return [rule.add(candidates, row) for row in (site, *others)]
 
 
 def _lost_digits(rule: Rule, candidates: Candidates) -> float:
@@ -74,17 +74,18 @@ def _steps(rule: Rule, candidates: Candidates, picker: Picker, count: int, floor
     """Add sensors until there are `count`, or until, after the first, the best is not above `floor`."""
     directions: list[Array] = []
     fall = _lost_digits(rule, candidates)
-    state, reference = None, np.zeros(())
+    least: Callable[[Any], float] = np.min if candidates.batch else float
+    state, limit = None, 0.0
     while len(picker.chosen) < count:
         if is_fresh := state is None:
             state = rule.measure(candidates)
         site, priority = picker.best(rule.scores(state, candidates))
         if is_fresh:
-            reference = priority
-        elif (priority < fall * reference).any():
+            limit = fall * priority
+        elif least(priority - limit) < 0:
             state = None
             continue
-        if priority.min() <= (floor if directions else -math.inf):
+        if least(priority) <= (floor if directions else -math.inf):
             break
         picker.take(site)
         for direction in _add(rule, candidates, site):

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, take, to_host
+from ..backend import Array, HostArray, backend_of, to_host
 from ..linalg.basics import real
 from .problem import Candidates, Constraints
+from .spacing import Spacing
 
 
 class Picker:
@@ -30,9 +31,7 @@ class Picker:
             self._closed = backend.xp.where(backend.asarray(constraints.allowed), self._closed, -math.inf)
         cost = constraints.cost
         self._worth = None if cost is None else backend.asarray(cost.min() / cost, dtype)
-        self._positions = backend.asarray(constraints.positions) if constraints.min_distance else None
-        # Places exactly min_distance apart are far enough, whatever the rounding.
-        self._reach = (constraints.min_distance * (1 - 1e-12)) ** 2
+        self._spacing = Spacing(constraints, backend) if constraints.min_distance else None
         self._sites = backend.arange(candidates.n_sites) if self._batch else None
         self.chosen: list[Any] = []
         for site in constraints.existing.tolist():
@@ -45,26 +44,26 @@ class Picker:
             scores = xp.sum(xp.reshape(scores, (*self._batch, self._probes, -1)), axis=-2)
         return (scores if self._worth is None else scores * self._worth) + self._closed
 
-    def best(self, scores: Array) -> tuple[Any, HostArray]:
-        """The best open place and its priority, which is -inf if none is open."""
+    def best(self, scores: Array) -> tuple[Any, Any]:
+        """The best open place and its priority, which is -inf if none is open; for a batch, a host array of those."""
         xp = self._backend.xp
         priority = self.priority(scores)
         if self._batch:
             return xp.argmax(priority, axis=-1), to_host(xp.max(priority, axis=-1))
         site = int(xp.argmax(priority))
-        return site, np.asarray(float(priority[site]))
+        return site, float(priority[site])
 
     def take(self, index: Any) -> None:
-        xp = self._backend.xp
         self.chosen.append(index)
         if self._batch:
-            self._closed = xp.where(self._sites == index[:, None], -math.inf, self._closed)
+            self._close(slice(None), self._sites == index[:, None])
         else:
             self._closed[index] = -math.inf
-        if self._positions is not None:
-            here = take(self._positions, index, axis=1)[..., None] if self._batch else self._positions[:, index, None]
-            distance = sum((self._positions[axis, :] - here[axis, ...]) ** 2 for axis in range(here.shape[0]))
-            self._closed = xp.where(distance < self._reach, -math.inf, self._closed)
+        if self._spacing is not None:
+            self._close(*self._spacing.too_near(index))
+
+    def _close(self, span: slice, is_closed: Array) -> None:
+        self._closed[..., span] = self._backend.xp.where(is_closed, -math.inf, self._closed[..., span])
 
     def open_sites(self) -> HostArray:
         """The places where the next sensor may go, for a single basis."""

@@ -41,6 +41,13 @@ class Candidates:
         noise = None if self.noise is None else take(self.noise, rows)
         return replace(self, modes=take(self.modes, rows, axis=-1), noise=noise)
 
+    def leading(self, count: int) -> Candidates:
+        """With at most the first `count` modes."""
+        if count >= self.modes.shape[-2]:
+            return self
+        spread = None if self.spread is None else self.spread[..., :count]
+        return replace(self, modes=self.modes[..., :count, :], spread=spread)
+
     def item(self, number: int) -> Candidates:
         """One basis of a batch."""
         spread = None if self.spread is None else self.spread[number, ...]

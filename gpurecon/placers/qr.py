@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..backend import Array, HostArray, Runner, backend_of, column, namespace
-from ..linalg.basics import adjoint, cast, double, epsilon, squared, squared_norms
+from ..linalg.basics import adjoint, cast, double, epsilon, or_one, real, squared, squared_norms
 from .greedy import select
 from .problem import Candidates, Constraints
 
@@ -28,7 +28,7 @@ class Volume:
         self._xp = xp = namespace(modes)
         self._norms = _summed_squares(None, modes)
         longest = double(xp.max(self._norms, axis=-1))[..., None, None]
-        self._ridge = xp.where(longest > 0, longest, 1.0) * (1e-10 if epsilon(modes) > 1e-10 else 1e-20)
+        self._ridge = or_one(longest) * (1e-10 if epsilon(modes) > 1e-10 else 1e-20)
         self._root_ridge = xp.sqrt(self._ridge)
         self._modes = modes
         self._whitening: Array | None = None
@@ -46,8 +46,8 @@ class Volume:
         if self._whitening is None:
             self._whitening = backend_of(sampled).eye(sampled.shape[-2], sampled.dtype)
         residual = self._whitening @ sampled
-        length = xp.sqrt(xp.sum(squared(residual), axis=-2, keepdims=True) + self._ridge)
-        direction = (adjoint(residual) @ self._whitening) / length
+        length = xp.sqrt(real((flat := adjoint(residual)) @ residual) + self._ridge)
+        direction = (flat @ self._whitening) / length
         # The square root of the Sherman-Morrison update.
         self._whitening = self._whitening - (residual / (length + self._root_ridge)) * direction
         return direction

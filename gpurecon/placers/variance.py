@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import Array, HostArray, Runner, backend_of, column, namespace, sum_of_products
-from ..linalg.basics import adjoint, cast, conj, double, epsilon, real, squared, squared_norms
+from ..backend import Array, HostArray, Runner, backend_of, column, matmul_few, namespace, sum_of_products
+from ..linalg.basics import adjoint, cast, conj, double, epsilon, or_one, real, squared, squared_norms
 from .greedy import select
 from .problem import Candidates, Constraints
 
@@ -34,7 +34,7 @@ class _Posterior:
     def __init__(self, candidates: Candidates, count: int, trace: Array) -> None:
         modes, backend = candidates.modes, backend_of(candidates.modes)
         self._xp = xp = backend.xp
-        self._unit = 1 / xp.where(trace > 0, trace, 1.0)
+        self._unit = 1 / or_one(trace)
         self._gains = backend.zeros((*candidates.batch, count * candidates.probes, modes.shape[-2]), _wide(modes))
         self._added = 0
         share = _NOISE_SHARE / modes.shape[-1]
@@ -50,7 +50,7 @@ class _Posterior:
         shared, own = self._covariance_with(candidates, row, gains)
         noise = None if candidates.noise is None else _at(candidates.noise, row)
         gain = shared / xp.sqrt(xp.abs(own) + self._noise(noise)[..., None])
-        removed = xp.sum(squared(gain), axis=-1, keepdims=True)
+        removed = real(gain @ adjoint(gain))
         # The numerator of a row b falls by (g b)* (2 g S - |g|^2 g) b.
         spread = self._times_prior(gain) - (gain @ adjoint(gains)) @ gains
         self._gains[..., self._added : self._added + 1, :] = gain
@@ -99,7 +99,7 @@ class _OnModes(_Posterior):
         return gain * self._prior
 
     def _project(self, directions: Array, candidates: Candidates) -> Array:
-        return directions @ candidates.modes
+        return matmul_few(directions, candidates.modes)
 
 
 class _OnCovariance(_Posterior):
@@ -132,9 +132,11 @@ class _OnCovariance(_Posterior):
 
 
 def _block_state(modes: Array, prior: Array, gains: Array) -> tuple[Array, Array]:
+    if not gains.shape[-2]:
+        sums = matmul_few(namespace(prior).concat([prior.mT**2, prior.mT], axis=-2), squared(modes))
+        return sums[..., 0, :], sums[..., 1, :]
     left = prior * modes
-    if gains.shape[-2]:
-        left -= adjoint(gains) @ (gains @ modes)
+    left -= adjoint(gains) @ (gains @ modes)
     return squared_norms(left), real(sum_of_products(conj(modes), left, axis=-2))
 
 

@@ -68,7 +68,7 @@ def thinned(model: Model, data: Any, options: Mapping[str, Any]) -> Thinned:
     rows = np.concatenate([own + start for own, start in zip(points, space.rows.offsets, strict=False)])
     kept = space.rows.find(rows)
     values = np.full((len(rows), matrix.shape[1]), np.nan, space.dtype)
-    with space.runner.compute.active():
+    with space.runner.active():
         values[kept >= 0] = to_host(space.runner.gather(matrix, kept[kept >= 0]))
 
     def split(taken: HostArray) -> list[HostArray]:

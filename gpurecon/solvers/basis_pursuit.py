@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..backend import Array, namespace
+from ..linalg.basics import or_one
 from .least_l1 import least_l1
-from .sparse import or_one, scaled, warn_unless
+from .sparse import scaled, warn_unless
 
 _MOST_EXACT = 1e-6  # a sensor without noise counts as having this share of the largest
 

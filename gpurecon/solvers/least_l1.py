@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..backend import Array, backend_of, namespace, take, to_host
-from ..linalg.basics import adjoint, cast, conj, is_complex, squared
+from ..linalg.basics import adjoint, cast, conj, is_complex, or_one, squared
 from .interior import minimise
-from .sparse import ROUNDING, Problem, energy, in_chunks, or_one, times
+from .sparse import ROUNDING, Problem, energy, in_chunks, times
 
 _DUST = 1e-8
 

@@ -11,13 +11,11 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ..backend import Array, backend_of, namespace, take
-from ..linalg.basics import cast, real, squared
+from ..linalg.basics import cast, or_one, real, squared
 
 ROUNDING = 1e-14
 """A column or a singular value below this share of the largest is taken as zero."""
 
-_HOST_CHUNK = 2**20
-_GPU_CHUNK = 2**25
 
 State = TypeVar("State", bound=tuple[Any, ...])
 
@@ -58,11 +56,6 @@ def _transposed(matrix: Array) -> Array:
     return xp.reshape(xp.reshape(matrix.mT, (-1,)), matrix.mT.shape)
 
 
-def or_one(sizes: Array) -> Array:
-    """`sizes` made safe to divide by."""
-    return namespace(sizes).where(sizes > 0, sizes, 1.0)
-
-
 def energy(rows: Array) -> Array:
     """The sum of squares along the last axis, which is kept."""
     return inner(rows, rows)
@@ -88,7 +81,7 @@ def inverse_norms(design: Array, seen: Array) -> Array:
 def in_chunks(solve: Callable[..., tuple[Array, ...]], size: int, *batches: Array) -> tuple[Array, ...]:
     """`solve(*batches)`, a few snapshots at a time. Its largest array has `size` entries a snapshot."""
     backend, count = backend_of(batches[0]), batches[0].shape[0]
-    step = max(1, (_GPU_CHUNK if backend.is_gpu else _HOST_CHUNK) // size)
+    step = backend.batch_length(size)
     if count <= step:
         return solve(*batches)
     parts = [

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..backend import Array, backend_of, namespace, take
-from ..linalg.basics import adjoint, cast, conj, is_complex
-from .sparse import Problem, energy, in_chunks, inner, inverse_norms, iterate, or_one, times
+from ..linalg.basics import adjoint, cast, conj, is_complex, or_one
+from .sparse import Problem, energy, in_chunks, inner, inverse_norms, iterate, times
 
 _ITERATIONS = (22, 10, 16, 24, 32, 48, *[64] * 14)  # between looks at the duality gap
 _SINGLE_PRECISION_ROUNDS = 3  # their rounding is below their error; the gap is always taken in double

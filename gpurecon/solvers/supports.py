@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ..backend import Array, backend_of, namespace, take
-from ..linalg.basics import adjoint, cast, conj, squared
-from .sparse import energy, or_one, times
+from ..linalg.basics import adjoint, cast, conj, or_one, squared
+from .sparse import energy, times
 
 _RIDGE = 1e-12  # beside a unit diagonal: enough to make a singular Gram matrix solvable
 _EXPLAINED = 1e-13  # a correlation below this share of the readings' norm is rounding

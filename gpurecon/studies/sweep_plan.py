@@ -119,8 +119,7 @@ def _place(ground: Ground, candidates: Candidates, seen: HostArray, n_sensors: H
     def sites(size: int, count: int) -> HostArray:
         most = int(counts[seen == size].max()) if placer.is_nested else count
         if (size, most) not in placed:
-            leading = replace(candidates, modes=candidates.modes[:size, :], spread=candidates.spread[:size])  # type: ignore[index]
-            placed[size, most] = placer.place(leading, ground.constraints, most)
+            placed[size, most] = placer.place(candidates.leading(size), ground.constraints, most)
         return placed[size, most][:count]
 
     return [[sites(*cell) for cell in zip(row, n_sensors.tolist(), strict=True)] for row in seen.tolist()]

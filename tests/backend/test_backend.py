@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpurecon as gr
-from gpurecon.backend import HOST, Axis, Backend, Matrix, Runner, Table, backend_of, cuda, resolve, runner, to_host
+from gpurecon.backend import HOST, Axis, Backend, Matrix, Runner, Table, backend_of, cuda, resolve, room, to_host
 
 
 def test_xp_by_module_name_or_data(put):
@@ -40,8 +40,8 @@ def test_tables_read_and_write_any_run_of_points(shape, data):
 
 @pytest.mark.parametrize("over_time", [False, True])
 def test_passes_over_variables_runs_and_kept_parts(put, rng, monkeypatch, over_time):
-    monkeypatch.setattr(runner, "_REUSED_BYTES", 500)
-    monkeypatch.setattr(runner, "_CACHE_BYTES", 500)
+    monkeypatch.setattr(room, "_REUSED_BYTES", 500)
+    monkeypatch.setattr(room, "_CACHE_BYTES", 500)
     values, rows, columns = rng.normal(size=(50, 20)), np.flatnonzero(rng.random(50) < 0.6), np.arange(2, 17)
     tables = [[Table(put(run), 1) for run in np.split(part, [8], axis=1)] for part in np.split(values, [30])]
     matrix = Matrix.of(tables, values.dtype)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
-from gpurecon.backend import to_host
+from gpurecon.backend import Backend, to_host
 from gpurecon.bases import gappy
 from gpurecon.bases.gappy import fill_block, learn_gaps
 from gpurecon.bases.gappy_holdout import hide_values
@@ -161,8 +161,8 @@ def test_a_given_rank_is_used(rng, asked, given):
 
 
 def test_a_thinned_sample_fills_other_points_in_batches(put, rng, monkeypatch):
-    for name in ["_SEARCH_VALUES", "_CPU_ENTRIES", "_GPU_ENTRIES"]:
-        monkeypatch.setattr(gappy, name, 2000)
+    monkeypatch.setattr(Backend, "batch_length", lambda self, entries: max(1, 2000 // entries))
+    monkeypatch.setattr(gappy, "_SEARCH_VALUES", 2000)
     monkeypatch.setattr(gappy, "_FINAL_VALUES", 8000)
     monkeypatch.setattr(gappy, "_FEWEST_POINTS", 100)
     field = low_rank(rng, (800, 40), 3)

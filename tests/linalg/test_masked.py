@@ -1,16 +1,14 @@
 import numpy as np
 import pytest
 
-from gpurecon.backend import to_host
-from gpurecon.linalg import masked
+from gpurecon.backend import Backend, to_host
 from gpurecon.linalg.masked import masked_grams
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
 @pytest.mark.parametrize(("n_modes", "n_masks"), [(1, 1), (1, 4), (5, 2), (5, 30), (5, 0), (0, 3)])
 def test_grams_match_a_loop_over_the_masks(put, rng, monkeypatch, dtype, n_modes, n_masks):
-    monkeypatch.setattr(masked, "_CPU_ELEMENTS", 1)
-    monkeypatch.setattr(masked, "_GPU_ELEMENTS", 1)
+    monkeypatch.setattr(Backend, "batch_length", lambda self, entries: 1)
     modes = rng.standard_normal((n_modes, 700)).astype(dtype)
     if modes.dtype.kind == "c":
         modes += 1j * rng.standard_normal(modes.shape)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import gpurecon as gr
 from gpurecon import to_numpy
-from gpurecon.backend import runner
+from gpurecon.backend import room
 from gpurecon.bases.pod import is_randomized
 from gpurecon.model import inspection
 from tests.fields_for_tests import low_rank, with_spectrum
@@ -17,8 +17,8 @@ METHODS = ["snapshots", "randomized"]
 def _size(request, monkeypatch):
     if request.param == "as large data":
         monkeypatch.setattr(inspection, "_PRECISE_UP_TO", 0)
-        monkeypatch.setattr(runner, "_CACHE_BYTES", 2**15)
-        monkeypatch.setattr(runner, "_FEWEST_ROWS", 16)
+        monkeypatch.setattr(room, "_CACHE_BYTES", 2**15)
+        monkeypatch.setattr(room, "_FEWEST_ROWS", 16)
 
 
 def assert_right(basis, X, count, weights=1.0):
@@ -56,10 +56,12 @@ def test_any_shape_order_and_weights(n_points, n_times, dtype, order, is_weighte
     assert_right(gr.pod(X, count, time_axis=1, weights=weights), X, count, 1.0 if weights is None else weights)
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", [(300, 20), (20, 300)])
 @pytest.mark.parametrize("scale", [1e-25, 1e-12, 1e12, 1e25])
-def test_single_precision_at_any_scale(put, rng, scale):
-    X = (with_spectrum(rng, (300, 20), [3, 2, 1]) * scale).astype("f4")
-    assert_right(gr.pod(put(X)), X, 3)
+def test_single_precision_at_any_scale(put, rng, scale, shape, method):
+    X = (with_spectrum(rng, shape, [3, 2, 1]) * scale).astype("f4")
+    assert_right(gr.pod(put(X), method=method, time_axis=1), X, 3)
 
 
 def test_same_modes_by_any_method_and_order_of_snapshots(put, rng):
@@ -101,10 +103,11 @@ def test_projection_gives_the_training_coefficients(put, rng, method, shape):
     np.testing.assert_allclose(to_numpy(basis.project(put(X))), to_numpy(basis.coefficients), atol=1e-10)
 
 
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", [(120, 30), (30, 120)])
-def test_a_point_of_no_weight_is_rebuilt(put, rng, shape):
+def test_a_point_of_no_weight_is_rebuilt(put, rng, shape, method):
     X, weights = low_rank(rng, shape, 3, 5), np.arange(shape[0]) % 7
-    basis = gr.pod(put(X), weights=weights, time_axis=1)
+    basis = gr.pod(put(X), weights=weights, time_axis=1, method=method)
     np.testing.assert_allclose(to_numpy(basis.expand(basis.coefficients)), X, atol=1e-10)
     assert weights[gr.place(basis, 10)].all()
 
@@ -116,11 +119,12 @@ def test_without_centring(put, rng):
     assert not to_numpy(basis.mean).any()
 
 
+@pytest.mark.parametrize("shape", [(500, 250), (250, 500)])
 @pytest.mark.parametrize("decay", [0, 0.25, 1, 3])
-def test_randomized_is_within_one_percent_of_the_best(rng, decay):
+def test_randomized_is_within_one_percent_of_the_best(rng, decay, shape):
     values = np.arange(1, 250.0) ** -decay * np.linspace(1, 0.3, 249)
-    X = with_spectrum(rng, (500, 250), values, "f4")
-    basis = gr.pod(X, 25, method="randomized")
+    X = with_spectrum(rng, shape, values, "f4")
+    basis = gr.pod(X, 25, method="randomized", time_axis=1)
     error = np.linalg.norm(X - basis.expand(basis.coefficients))
     assert error < 1.01 * np.linalg.norm(values[25:])
     assert basis.excess_error < 0.01

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import linprog
 from sklearn.linear_model import Lasso, orthogonal_mp
 
-from gpurecon.backend import backend_of, to_host
+from gpurecon.backend import Backend, backend_of, to_host
 from gpurecon.solvers.basis_pursuit import basis_pursuit
 from gpurecon.solvers.cosamp import cosamp
 from gpurecon.solvers.lasso import lasso
@@ -163,7 +163,7 @@ def test_chunks_do_not_matter(put, rng, solver, monkeypatch):
     design = normal(rng, (14, 16))
     readings = with_outages(rng, design @ sparse_signals(rng, 16, [1, 2, 3, 4, 5]))
     expected = solver(design, readings)
-    monkeypatch.setattr(module("sparse"), "_HOST_CHUNK", 40)
+    monkeypatch.setattr(Backend, "batch_length", lambda self, entries: max(1, 40 // entries))
     assert_allclose(run(put, solver, design, readings), expected, atol=1e-3)
 
 
