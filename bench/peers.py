@@ -37,12 +37,13 @@ def sklearn_job(X, n_sensors, n_modes):
     return field
 
 
-def pysensors_fit(X, n_sensors):
+def pysensors_fit(X, n_sensors, sensor_costs=None):
     """PySensors holds the transpose. It needs as many modes as sensors."""
     import pysensors
 
     basis = pysensors.basis.SVD(n_basis_modes=n_sensors, random_state=0)
-    return pysensors.SSPOR(basis=basis, n_sensors=n_sensors).fit(X.T, quiet=True, seed=0)
+    optimizer = None if sensor_costs is None else pysensors.optimizers.CCQR(sensor_costs)
+    return pysensors.SSPOR(basis, optimizer, n_sensors).fit(X.T, quiet=True, seed=0)
 
 
 def pysensors_job(X, n_sensors):
