@@ -26,8 +26,8 @@ def seconds(job):
 
 def peak_bytes(job):
     """Of the arrays that a call makes, its result included; or of a command's whole process."""
-    if hasattr(job, "peak"):
-        return job.peak
+    if hasattr(job, "peak_bytes"):
+        return job.peak_bytes()
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]

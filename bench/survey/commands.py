@@ -1,11 +1,13 @@
 """The commands, each in a new process on a NetCDF file, beside the plain scripts of `bench.scripts`."""
 
-import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
+from subprocess import DEVNULL
 
 import numpy as np
+import psutil
 
 import gpurecon as gr
 from bench.survey.case import call
@@ -14,13 +16,20 @@ from bench.survey.case import call
 @dataclass
 class Process:
     arguments: list
-    peak: int = 0
 
     def __call__(self):
-        process = subprocess.Popen([sys.executable, "-m", *map(str, self.arguments)], stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode, self.peak = os.waitstatus_to_exitcode(status), 1024 * usage.ru_maxrss
-        assert process.returncode == 0, self.arguments
+        subprocess.run(self._command, stdout=DEVNULL, stderr=DEVNULL, check=True)
+
+    def peak_bytes(self):
+        process, peak = psutil.Popen(self._command, stdout=DEVNULL, stderr=DEVNULL), 0
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+        return peak
+
+    @property
+    def _command(self):
+        return [sys.executable, "-m", *map(str, self.arguments)]
 
 
 def _pair(name, ours, theirs):

@@ -19,7 +19,7 @@ from .namespace import HOST, Array, Backend, backend_of, library_name, moved, re
 # A block and its temporaries stay in the processor's cache, yet products on it run at full speed.
 _CACHE_BYTES = 3 * 2**20
 # Products need some rows even where each is long. The allocator reuses blocks of up to this size.
-_FEWEST_ROWS, _REUSED_BYTES = 256, 12 * 2**20
+_FEWEST_ROWS, _REUSED_BYTES = 64, 12 * 2**20
 LARGEST_BYTES = 64 * 2**20
 _STREAMED_BYTES = 256 * 2**20
 # A kernel holds a few temporaries of its block's size, some in double precision.

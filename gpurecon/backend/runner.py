@@ -57,14 +57,14 @@ class Runner(Room):
         shared: Sequence[Any] = (),
         combine: Sequence[Combine],
         over_time: bool = False,
-        is_gram: bool = False,
+        least: int = 0,
         step: str = "",
     ) -> tuple[Any, ...]:
         """Map `kernel(block, *points, *shared)` over blocks and put its results together.
 
         `block` is (points, times), and is left out when `matrix` is None. The arrays in `points` have the
         points on their last axis and are cut to the block's. `over_time` takes blocks of snapshots instead.
-        With `is_gram` each block gives a square matrix of its width, so must be at least that long to be worth it.
+        A kernel with large `shared` arrays or sums needs blocks of at `least` some length to be worth them.
         """
         if matrix is None:
             first: Array = points[0]
@@ -72,7 +72,7 @@ class Runner(Room):
             spans = self.spans(axis, first.size // axis.size * host_dtype(first).itemsize)
         else:
             axis, width = (matrix.columns, matrix.rows.size) if over_time else (matrix.rows, matrix.columns.size)
-            spans = self.spans(axis, width * matrix.dtype.itemsize, 2 * width * is_gram)
+            spans = self.spans(axis, width * matrix.dtype.itemsize, least)
         totals = Totals(combine, axis.size, self.empty)
 
         def cut(span: slice) -> list[Array | None]:

@@ -42,6 +42,8 @@ def matmul_into(target: Array, left: Array, right: Array) -> Array:
         # BLAS writes rows, so a target in Fortran order takes the transposed product.
         if target.strides[0] < target.strides[1]:
             return matmul_into(target.T, right.T, left.T).T
+        if left.shape[1] == 1:
+            return namespace(target).multiply(left, right, out=target)
         return namespace(target).matmul(left, right, out=target)
     target[...] = left @ right
     return target

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, HostArray, Matrix, Runner, namespace, take
-from ..linalg.basics import adjoint, double, epsilon, squared
+from ..linalg.basics import adjoint, double, epsilon, is_single, squared
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,10 @@ class Anomalies:
     @property
     def epsilon(self) -> float:
         return epsilon(self.mean)
+
+    @property
+    def is_single(self) -> bool:
+        return is_single(self.mean)
 
     def noise_floor(self, largest: float) -> float:
         """The singular value that rounding the data could give, beside a `largest` one."""
@@ -72,7 +76,7 @@ class Anomalies:
         """The rows `index` of D, in double precision."""
         own = [self.mean, self.remainder, self.scale if weighted else None]
         mean, remainder, scale = (None if values is None else take(values, np.asarray(index)) for values in own)
-        return _anomalies(double(self.runner.gather(self.matrix, index)), mean, remainder, scale)
+        return _anomalies(self.runner.gather(self.matrix, index), double(mean), remainder, scale)
 
 
 def _anomalies(block: Array, mean: Array, remainder: Array | None, scale: Array | None) -> Array:

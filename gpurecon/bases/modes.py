@@ -62,6 +62,7 @@ def left_vectors(anomalies: Anomalies, weights: Array, *, precise: bool, transpo
         precise=precise,
         weighted=transposed,
         transposed=transposed,
+        least=2 * weights.shape[1],
         step="forming the modes",
     )
     products = to_host(products)
@@ -70,7 +71,7 @@ def left_vectors(anomalies: Anomalies, weights: Array, *, precise: bool, transpo
 
 def is_orthonormal(defect: float, anomalies: Anomalies) -> bool:
     """A margin inside the promise of 1e-3 in float32 and 1e-9 in float64."""
-    return defect < (3e-4 if anomalies.epsilon > 1e-10 else 1e-10)
+    return defect < (3e-4 if anomalies.is_single else 1e-10)
 
 
 def orthonormalized(vectors: Array, scale: Array | None, runner: Runner) -> Array:

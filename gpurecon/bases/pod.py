@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ..backend import Array
+from ..linalg.decompose import subspace_size
 from .anomalies import Anomalies
 from .modes import Decomposition, Wanted
-from .randomized import TOLERANCE, randomized, subspace_size
+from .randomized import TOLERANCE, randomized
 from .snapshots import snapshots
 
 METHODS = ("auto", "snapshots", "randomized")

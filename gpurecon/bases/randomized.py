@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..backend import Array, HostArray, small_algebra, to_host
-from ..linalg.basics import adjoint, cast, conj, double, real, squared_norms
-from ..linalg.decompose import graded_gram_svd, orthonormal, svd
+from ..backend import Array, HostArray, namespace, small_algebra, to_host
+from ..linalg.basics import adjoint, cast, conj, double, double_dtype, real, row_squares
+from ..linalg.decompose import graded_gram_svd, orthonormal, subspace_size, svd
 from .anomalies import Anomalies
 from .modes import Decomposition, Spectrum, Wanted, in_own_units, is_orthonormal, left_vectors, orthonormalized
 
@@ -14,86 +16,123 @@ TOLERANCE = 0.003
 """The estimated excess of the projection error at which iteration stops; a third of the 1% that is promised."""
 
 _MOST_PASSES = 40
-
-
-def subspace_size(n_modes: int) -> int:
-    return n_modes + max(10, n_modes // 8)
+# Below this share of the largest, a singular value needs care to keep its digits.
+_STEEP = 1e-3
 
 
 def randomized(anomalies: Anomalies, wanted: Wanted, guess: int, seed: int) -> Decomposition:
     """Start with room for `guess` modes, and grow if more are wanted."""
-    backend, matrix = anomalies.runner.home, anomalies.matrix
-    # Data that are not in memory come cheapest by points, whichever side is longer.
-    is_wide = matrix.shape[1] > matrix.shape[0] and matrix.is_resident and anomalies.runner.fits(matrix.nbytes)
-    xp, generator, side = backend.xp, np.random.default_rng(seed), matrix.shape[not is_wide]
-    wide = double(anomalies.mean[:0]).dtype
-    image = backend.empty((side, 0), wide)
-    precise = anomalies.needs_double
-    history: list[HostArray] = []
+    iteration, excess = _Iteration(anomalies, seed), np.inf
     for _ in range(_MOST_PASSES):
         size = min(subspace_size(guess), anomalies.max_rank)
-        if size > image.shape[1]:
-            fresh = backend.asarray(generator.normal(size=(side, size - image.shape[1])), wide)
-            image, history = xp.concat([image, fresh], axis=1), []
-        image = image - xp.mean(image.mT, axis=1) if anomalies.centered and not is_wide else image
-        with small_algebra(image):
-            subspace = orthonormal(image)
-        shared = [subspace if precise else cast(subspace, anomalies.mean.dtype)]
-        image, gram = anomalies.run(
-            _iterate_block, shared=shared, combine=["sum", "sum"], precise=precise, transposed=is_wide, step="iterating"
-        )
-
-        lengths = xp.sqrt(real(xp.linalg.diagonal(gram)))
-        with small_algebra(image):
-            values, turn = graded_gram_svd(gram, xp.maximum(lengths, 1e-30 * xp.max(lengths)))
-            image, sizes = image @ turn, to_host(values)
-        floor = anomalies.noise_floor(sizes[0])
-        rank = max(1, int((sizes > floor).sum()))
-        # The rows of Q'D, where Q = D subspace turn / values is orthonormal.
-        coefficients = adjoint(image[:, :rank] / values[:rank])
-        if sizes[rank - 1] < 1e-3 * sizes[0]:
-            # Inside the subspace they are known exactly, which spares small modes the rounding of large ones.
-            inside = values[:rank, None] * adjoint(turn[:, :rank])
-            coefficients = coefficients + (inside - coefficients @ subspace) @ adjoint(subspace)
-        energies = np.concatenate([to_host(squared_norms(coefficients.mT)), np.zeros(size - rank)])
-        history += [sizes**2, energies]
-        spectrum = Spectrum(np.sqrt(np.sort(energies)[::-1]), anomalies.total, min(rank, guess))
-        count, is_complete = wanted(spectrum), rank < size or size == anomalies.max_rank
-        if len(history) < 4:
+        step = iteration.advance(size)
+        spectrum = Spectrum(np.sqrt(np.sort(step.energies)[::-1]), anomalies.total, min(step.rank, guess))
+        count, is_complete = wanted(spectrum), step.rank < size or size == anomalies.max_rank
+        if len(iteration.history) < 4:
             continue
         if not is_complete and count > size - 5:
             guess = count if count <= size else 2 * size
-            continue
-        count = min(count, rank)
-        if anomalies.epsilon > 1e-10 and not precise and sizes[count - 1] < 1e-3 * sizes[0]:
-            precise, history = True, history[-2:]
-            continue
-        excess = _excess(history, count, anomalies, floor)
-        if excess < TOLERANCE:
+        elif anomalies.is_single and not iteration.precise and step.is_steep(min(count, step.rank)):
+            iteration.precise, iteration.history = True, iteration.history[-2:]
+        elif (excess := _excess(iteration.history, min(count, step.rank), anomalies, step.floor)) < TOLERANCE:
             break
-    else:
-        count, excess = min(count, rank), np.inf
-
-    with small_algebra(image):
-        mix, kept, right = svd(coefficients[:count, :])
-        weights = subspace @ (turn[:, :count] / cast(values[:count], wide)) @ mix
-    if is_wide:
-        modes, kept, right = _on_points(anomalies, adjoint(right), kept, precise)
-    else:
-        modes, defect = left_vectors(anomalies, weights, precise=precise, transposed=False)
-        if not is_orthonormal(defect, anomalies):
-            modes = orthonormalized(modes, anomalies.scale, anomalies.runner)
-    spectrum = Spectrum(np.concatenate([to_host(kept), spectrum.values[count:rank]]), anomalies.total, rank)
-    return Decomposition(modes, cast(kept, wide)[:, None] * right, spectrum, "randomized", excess)
+    count = min(count, step.rank)
+    modes, values, right = iteration.finish(step, count)
+    spectrum = Spectrum(
+        np.concatenate([to_host(values), spectrum.values[count : step.rank]]), anomalies.total, step.rank
+    )
+    return Decomposition(modes, cast(values, right.dtype)[:, None] * right, spectrum, "randomized", excess)
 
 
-def _on_points(anomalies: Anomalies, span: Array, sizes: Array, precise: bool) -> tuple[Array, Array, Array]:
-    """The SVD of the data projected on the orthonormal `span` (n, K), along which they have about these `sizes`."""
-    sizes = cast(sizes, span.dtype)
-    series, _ = left_vectors(anomalies, span / sizes, precise=precise, transposed=True)
-    with small_algebra(span):
-        mix, values, right = svd(conj(double(series)) * sizes[:, None])
-        return in_own_units((span @ mix).mT, adjoint(right) / cast(values, span.dtype), anomalies), values, right
+class _Step(NamedTuple):
+    """With A the data, or their adjoint if they are wide, Q = A `weights` is orthonormal, and `rows` are Q'A.
+
+    `sizes` are the singular values of A inside the subspace, and `energies` the squared lengths of the rows.
+    """
+
+    weights: Array
+    rows: Array
+    sizes: HostArray
+    energies: HostArray
+    floor: float
+
+    @property
+    def rank(self) -> int:
+        return int(self.rows.shape[0])
+
+    def is_steep(self, count: int) -> bool:
+        return bool(self.sizes[count - 1] < _STEEP * self.sizes[0])
+
+
+class _Iteration:
+    """`history` holds the energies after each half step since the subspace last grew."""
+
+    def __init__(self, anomalies: Anomalies, seed: int) -> None:
+        matrix, runner = anomalies.matrix, anomalies.runner
+        self._anomalies, self._generator = anomalies, np.random.default_rng(seed)
+        # Data that are not in memory come cheapest by points, whichever side is longer.
+        self._is_wide = matrix.shape[1] > matrix.shape[0] and matrix.is_resident and runner.fits(matrix.nbytes)
+        self._image = runner.home.empty((matrix.shape[not self._is_wide], 0), double_dtype(anomalies.mean))
+        self.precise = anomalies.needs_double
+        self.history: list[HostArray] = []
+
+    def advance(self, size: int) -> _Step:
+        """One pass, on `size` vectors."""
+        subspace = self._subspace(size)
+        image, gram = self._anomalies.run(
+            _iterate_block,
+            shared=[subspace if self.precise else cast(subspace, self._anomalies.mean.dtype)],
+            combine=["sum", "sum"],
+            precise=self.precise,
+            transposed=self._is_wide,
+            least=4 * size,
+            step="iterating",
+        )
+        with small_algebra(image):
+            step = self._resolved(subspace, image, gram)
+        self.history += [step.sizes**2, step.energies]
+        return step
+
+    def finish(self, step: _Step, count: int) -> tuple[Array, Array, Array]:
+        """The first `count` modes, their singular values and their right vectors as rows, from one more pass."""
+        anomalies = self._anomalies
+        with small_algebra(step.rows):
+            mix, values, right = svd(step.rows[:count, :])
+            weights = adjoint(right) / cast(values, right.dtype) if self._is_wide else step.weights[:, :count] @ mix
+        left, defect = left_vectors(anomalies, weights, precise=self.precise, transposed=self._is_wide)
+        if not self._is_wide:
+            is_sound = is_orthonormal(defect, anomalies)
+            return left if is_sound else orthonormalized(left, anomalies.scale, anomalies.runner), values, right
+        # `right` spans the modes, and that pass has projected the data on it.
+        with small_algebra(step.rows):
+            mix, values, series = svd(conj(double(left)) * cast(values, right.dtype)[:, None])
+            modes = mix.mT @ conj(right)
+        return in_own_units(modes, adjoint(series) / cast(values, right.dtype), anomalies), values, series
+
+    def _subspace(self, size: int) -> Array:
+        backend, image = self._anomalies.runner.home, self._image
+        if size > image.shape[1]:
+            fresh = backend.asarray(self._generator.normal(size=(image.shape[0], size - image.shape[1])), image.dtype)
+            image, self.history = backend.xp.concat([image, fresh], axis=1), []
+        if self._anomalies.centered and not self._is_wide:
+            image = image - backend.xp.mean(image.mT, axis=1)
+        with small_algebra(image):
+            return orthonormal(image)
+
+    def _resolved(self, subspace: Array, image: Array, gram: Array) -> _Step:
+        xp = namespace(gram)
+        lengths = xp.sqrt(real(xp.linalg.diagonal(gram)))
+        values, turn = graded_gram_svd(gram, xp.maximum(lengths, 1e-30 * xp.max(lengths)))
+        self._image, sizes = image @ turn, to_host(values)
+        floor = self._anomalies.noise_floor(sizes[0])
+        rank = max(1, int((sizes > floor).sum()))
+        values, turn = cast(values[:rank], turn.dtype), turn[:, :rank]
+        rows = adjoint(self._image[:, :rank] / values)
+        if sizes[rank - 1] < _STEEP * sizes[0]:
+            # Inside the subspace they are known exactly, which spares small modes the rounding of large ones.
+            rows = rows + (values[:, None] * adjoint(turn) - rows @ subspace) @ adjoint(subspace)
+        energies = np.concatenate([to_host(row_squares(rows)), np.zeros(len(sizes) - rank)])
+        return _Step(subspace @ (turn / values), rows, sizes, energies, floor)
 
 
 def _iterate_block(block: Array, subspace: Array) -> tuple[Array, Array]:

@@ -45,7 +45,7 @@ def _ever_better(
     A Gram matrix squares the condition number. For single-precision data, double-precision products mend that.
     For double-precision data, the Gram matrix is taken again after turning the data to the vectors of the first.
     """
-    is_single = anomalies.epsilon > 1e-10
+    is_single = anomalies.is_single
     is_centered = anomalies.centered and not is_wide
 
     def take_gram(precise: bool, turn: Array | None = None) -> Array:
@@ -55,7 +55,7 @@ def _ever_better(
             combine=["sum"],
             precise=precise,
             transposed=is_wide,
-            is_gram=True,
+            least=2 * anomalies.matrix.shape[not is_wide],
             step="correlating",
         )
         return centered_gram(sums) if is_centered and turn is None else sums

@@ -43,7 +43,7 @@ def survey(
         points=[scale],
         shared=[runner.home.asarray(_probes(n_times), matrix.dtype), center, gram, precise],
         combine=["join", "sum", "sum", "list"],
-        is_gram=gram,
+        least=2 * n_times * gram,
         step="reading the data",
     )
     sizes, lows, highs, holes = zip(*notes, strict=True)

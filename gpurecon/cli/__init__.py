@@ -1,5 +1,7 @@
 """The `gpurecon` command. Libraries for files and plots are imported only once a command runs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -14,6 +16,18 @@ def main(arguments: Sequence[str] | None = None) -> None:
             f"The gpurecon command needs the cli extra, for {', '.join(missing)}. "
             'In a clone of gpurecon, run: pip install ".[cli]"'
         )
+    if arguments is None:
+        _start_quickly()
     from .app import run
 
     run(sys.argv[1:] if arguments is None else arguments)
+
+
+def _start_quickly() -> None:
+    """On small data, imports take most of a command's time. The process is ours, so it may be set up for them."""
+    # Collecting garbage among the objects of modules, as they load and at exit, frees next to nothing.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # xarray imports all of Dask, if that is installed, just to recognise its arrays.
+    if not any(argument.startswith("--scheduler") for argument in sys.argv):
+        sys.modules.setdefault("dask", None)  # type: ignore[arg-type]

@@ -23,6 +23,8 @@ class Fold(NamedTuple):
     n_times: int
     centered: bool
     most_scored: int = 0
+    seed: int = 0
+    """Of the noise that is added to its readings."""
 
     @classmethod
     def whole(cls, n_times: int, centered: bool) -> Fold:
@@ -59,8 +61,10 @@ class Fold(NamedTuple):
         if not self.centered:
             return values * is_train
         # By way of one training snapshot, so that a point that is constant there comes out as exactly zero.
-        values = (values - values[:, 0 if self.start else self.stop, None]) * is_train
-        return (values - namespace(values).sum(values, axis=1, keepdims=True) / self.n_train) * is_train
+        values = values - values[:, 0 if self.start else self.stop, None]
+        values -= (values @ is_train)[:, None] / self.n_train
+        values *= is_train
+        return values
 
     def squares(self, values: Array, whole: Array) -> Array:
         """`row_squares(training(values))`, from the `whole` record's, (n,)."""
@@ -80,7 +84,7 @@ class Fold(NamedTuple):
 
 def folds(n_times: int, centered: bool, count: int, most_scored: int) -> list[Fold]:
     edges = np.linspace(0, n_times, min(count, n_times) + 1).round().astype(int).tolist()
-    return [Fold(start, stop, n_times, centered, most_scored) for start, stop in pairwise(edges)]
+    return [Fold(start, stop, n_times, centered, most_scored, start) for start, stop in pairwise(edges)]
 
 
 @lru_cache(maxsize=64)

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from ..backend import Array, backend_of, namespace
-from ..linalg.basics import adjoint, cast, real, row_squares
+from ..linalg.basics import adjoint, cast, real_dtype, row_squares
 from ..linalg.taper import Taper, distances
 from .folds import Fold
 from .recipe import Frame, Points, Recipe
 from .tuning import noisy
+
+
+class Residuals(Protocol):
+    def __call__(self, block: Array, positions: Array | None, patterns: Array | None, /) -> tuple[Array, Array | None]:
+        """From anomalies (n, M), positions and given patterns to the residuals (n, T), and any tapered patterns."""
 
 
 class Linear(NamedTuple):
@@ -19,17 +24,20 @@ class Linear(NamedTuple):
     operator: Array
     coefficients: Array | None
 
+    def cast(self, dtype: Any) -> Linear:
+        return Linear(*(None if own is None else cast(own, dtype) for own in self))
+
     def __call__(self, block: Array, positions: Array | None, patterns: Array | None) -> tuple[Array, None]:
-        residuals = block @ cast(self.operator, block.dtype)
+        residuals = block @ self.operator
         if patterns is not None and self.coefficients is not None:
-            residuals -= cast(patterns, block.dtype).mT @ cast(self.coefficients, block.dtype)
+            residuals -= cast(patterns, block.dtype).mT @ self.coefficients
         return residuals, None
 
 
 class _TaperedFold(NamedTuple):
     fold: Fold
     held_out: Array
-    """The sensors' held-out anomalies from the training mean, as (T, P), conjugated."""
+    """The training mean less the sensors' held-out anomalies, as (T, P), conjugated."""
     squares: Array
     coefficients: Array
 
@@ -42,21 +50,29 @@ class Tapered(NamedTuple):
     positions: Array | None
     folds: list[_TaperedFold]
 
+    def cast(self, dtype: Any) -> Tapered:
+        """For blocks of `dtype`."""
+        values = cast(self.values, dtype)
+        folds = [
+            _TaperedFold(fold, cast(held_out, dtype), cast(squares, real_dtype(values)), cast(coefficients, dtype))
+            for fold, held_out, squares, coefficients in self.folds
+        ]
+        return Tapered(self.taper, values, self.positions, folds)
+
     def __call__(self, block: Array, positions: Array | None, patterns: Array | None) -> tuple[Array, Array]:
-        xp, dtype, taper = namespace(block), block.dtype, self.taper
-        real_dtype = real(block[:0, :]).dtype
-        products = block @ adjoint(cast(self.values, dtype))
-        factors = taper.by_distance(distances(positions, self.positions, block))
+        products = block @ adjoint(self.values)
+        factors = self.taper.by_distance(distances(positions, self.positions, block))
         squares = row_squares(block) if factors is None else None
         residuals = []
         for fold, held_out, sensor_squares, coefficients in self.folds:
             own = None if squares is None else fold.squares(block, squares)
-            cross = block[:, fold.start : fold.stop] @ cast(-held_out, dtype)
+            cross = block[:, fold.start : fold.stop] @ held_out
             cross += products
-            estimate = taper.apply(cross, factors, own, cast(sensor_squares, real_dtype)) @ cast(coefficients, dtype)
-            residuals.append(fold.held_out(block) - estimate)
-        whole = taper.apply(products, factors, squares, cast(row_squares(self.values), real_dtype))
-        return xp.concat(residuals, axis=1), whole.mT
+            residuals.append(
+                fold.held_out(block) - self.taper.apply(cross, factors, own, sensor_squares) @ coefficients
+            )
+        whole = self.taper.apply(products, factors, squares, row_squares(self.values))
+        return namespace(block).concat(residuals, axis=1), whole.mT
 
 
 def holdout(recipe: Recipe, folds: Sequence[Fold], frames: Sequence[Frame | None], sensors: Points) -> Linear | Tapered:
@@ -68,7 +84,7 @@ def holdout(recipe: Recipe, folds: Sequence[Fold], frames: Sequence[Frame | None
         coefficients = estimator(noisy(fold, sensors))
         selector = backend.asarray(fold.selector(), coefficients.dtype)
         if recipe.taper is not None:
-            held_out = adjoint(sensors.values[:, fold.start : fold.stop] - fold.mean(sensors.values))
+            held_out = adjoint(fold.mean(sensors.values) - sensors.values[:, fold.start : fold.stop])
             tapered.append(_TaperedFold(fold, held_out, row_squares(fold.training(sensors.values)), coefficients))
         elif temporal is None:
             operators.append(selector)
@@ -85,7 +101,7 @@ def squared_errors(
     positions: Array | None,
     patterns: Array | None,
     is_filled: Array | None,
-    residuals_of: Linear | Tapered,
+    residuals_of: Residuals,
 ) -> tuple[Array, Array | None]:
     """Each point's sum of squared residuals, but for the values marked in `is_filled` (T, n); and tapered patterns."""
     residuals, tapered = residuals_of(block, positions, patterns)

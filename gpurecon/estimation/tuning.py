@@ -110,7 +110,7 @@ def noisy(fold: Fold, sensors: Points) -> Array:
     readings = fold.held_out(sensors.values)
     if sensors.noise is None:
         return readings
-    draws = backend_of(readings).asarray(np.random.default_rng(fold.start).normal(size=readings.shape))
+    draws = backend_of(readings).asarray(np.random.default_rng(fold.seed).normal(size=readings.shape))
     return readings + cast(draws * sensors.noise[:, None] ** 0.5, readings.dtype)
 
 

@@ -45,6 +45,14 @@ def cast(array: Array, dtype: Any) -> Array:
     return namespace(array).astype(array, backend_of(array).dtype(dtype), copy=False)
 
 
+def real_dtype(array: Array) -> Any:
+    return real(array[..., :0]).dtype if is_complex(array) else array.dtype
+
+
+def double_dtype(array: Array) -> Any:
+    return backend_of(array).dtype(_COMPLEX if is_complex(array) else _REAL)
+
+
 def or_one(sizes: Array) -> Array:
     """`sizes` made safe to divide by."""
     return namespace(sizes).where(sizes > 0, sizes, 1.0)
@@ -52,6 +60,10 @@ def or_one(sizes: Array) -> Array:
 
 def epsilon(array: Array) -> float:
     return float(namespace(array).finfo(array.dtype).eps)
+
+
+def is_single(array: Array) -> bool:
+    return epsilon(array) > 1e-10
 
 
 def squared_norms(array: Array) -> Array:

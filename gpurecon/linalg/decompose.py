@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
-from ..backend import Array, namespace, small_algebra, to_host
+import numpy as np
+
+from ..backend import Array, backend_of, namespace, small_algebra, to_host
 from .basics import adjoint, cast, real
+
+_ITERATED_FROM, _ITERATIONS = 300, 5
+
+
+def subspace_size(count: int) -> int:
+    """How many vectors to iterate on, to find `count`."""
+    return count + max(10, count // 8)
 
 
 def gram_svd(gram: Array) -> tuple[Array, Array]:
@@ -22,12 +31,23 @@ def graded_gram_svd(gram: Array, lengths: Array) -> tuple[Array, Array]:
     return values, adjoint(right)
 
 
-def leading_svd(array: Array) -> tuple[Array, Array]:
-    """The singular values of `array` down to 1e-6 of the largest, and their right vectors as columns."""
+def leading_svd(array: Array, most: int) -> tuple[Array, Array]:
+    """Up to `most` singular values of `array`, down to 1e-6 of the largest, and their right vectors as columns.
+
+    A few of many come from a fixed number of subspace iterations, so they are approximate where the spectrum is flat.
+    """
     is_wide = array.shape[0] < array.shape[1]
-    values, vectors = gram_svd(array @ adjoint(array) if is_wide else adjoint(array) @ array)
+    gram, size = array @ adjoint(array) if is_wide else adjoint(array) @ array, subspace_size(most)
+    if gram.shape[0] > max(3 * size, _ITERATED_FROM):
+        span = backend_of(gram).asarray(np.random.default_rng(0).normal(size=(gram.shape[0], size)), gram.dtype)
+        for _ in range(_ITERATIONS):
+            span = orthonormal(gram @ span)
+        values, vectors = gram_svd(adjoint(span) @ gram @ span)
+        vectors = span @ vectors
+    else:
+        values, vectors = gram_svd(gram)
     sizes = to_host(values)
-    rank = int((sizes > 1e-6 * sizes[0]).sum())
+    rank = min(most, int((sizes > 1e-6 * sizes[0]).sum()))
     values, vectors = values[:rank], vectors[:, :rank]
     return values, (adjoint(array) @ vectors / cast(values, vectors.dtype) if is_wide else vectors)
 

@@ -5,20 +5,37 @@ from __future__ import annotations
 import numpy as np
 
 from ..backend import Array, backend_of, namespace, take
-from .basics import cast, conj, is_complex
+from .basics import adjoint, cast, conj, is_complex
 
 # Each chunk adds a whole result to the sum, so a chunk must be long enough to pay for that.
 _FEWEST_POINTS = 256
+# On a CPU, the operations for one mask that are worth a few calls of their own.
+_ONE_BY_ONE_FROM = 2**22
 
 
-def masked_grams(modes: Array, mask: Array) -> Array:
+def masked_grams(modes: Array, mask: Array, *, may_subtract: bool = False) -> Array:
     """`conj(modes) @ diag(mask[:, t]) @ modes.T` for each t.
 
-    `modes` is (K, n) and `mask` (n, T) of bool. The result is (T, K, K), in the dtype of `modes`.
+    `modes` is (K, n) and `mask` (n, T) of bool. The result is (T, K, K), in the dtype of `modes`. With
+    `may_subtract` it is accurate only relative to the Gram matrix of all points.
     """
     n_modes, n_masks = modes.shape[0], mask.shape[1]
+    if backend_of(modes).is_host and modes.size * n_modes > _ONE_BY_ONE_FROM:
+        return _one_by_one(modes, mask, may_subtract)
     # For each point, the direct form writes T K numbers and the pairs about K K.
     return _directly(modes, mask) if n_masks <= n_modes else _by_pairs(modes, mask)
+
+
+def _one_by_one(modes: Array, mask: Array, may_subtract: bool) -> Array:
+    """Each from just its own points, or from all less the others where those are fewer."""
+    rows = np.ascontiguousarray(modes.T)
+    whole = adjoint(rows) @ rows if may_subtract else None
+    grams = np.empty((mask.shape[1], len(modes), len(modes)), modes.dtype)
+    for gram, is_seen in zip(grams, np.ascontiguousarray(mask.T), strict=True):
+        subtracts = whole is not None and 2 * np.count_nonzero(is_seen) > len(rows)
+        own = rows.compress(~is_seen if subtracts else is_seen, axis=0)
+        gram[...] = whole - adjoint(own) @ own if subtracts else adjoint(own) @ own
+    return grams
 
 
 def _chunks(modes: Array, elements_per_point: int) -> list[slice]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..backend import Array, namespace
-from .basics import cast, conj, real, squared_norms
+from .basics import cast, conj, real_dtype, squared_norms
 
 
 class Taper(NamedTuple):
@@ -43,4 +43,4 @@ def distances(left: Array | None, right: Array | None, like: Array) -> Array | N
     left, right = left - origin, right - origin
     left = xp.concat([left, squared_norms(left)[None, :], xp.ones_like(left[:1, :])])
     right = xp.concat([-2 * right, xp.ones_like(right[:1, :]), squared_norms(right)[None, :]])
-    return xp.sqrt(xp.abs(cast(left.mT @ right, real(like[..., :0]).dtype)))
+    return xp.sqrt(xp.abs(cast(left.mT @ right, real_dtype(like))))

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backend import Array, HostArray, Matrix, backend_of, matmul_like, namespace, take, to_host
-from ..linalg.basics import cast, conj, double, real, squared
+from ..linalg.basics import cast, conj, double, real, squared, squared_norms
 from ..linalg.masked import masked_grams
 from ..model.basis import Basis
 from ..model.projection import project
@@ -99,10 +99,9 @@ def _summed(basis: Basis, matrix: Matrix, reference: Array, *, masked: bool) -> 
 def _block(
     block: Array, modes: Array, mean: Array, scale: Array | None, reference: Array, masked: bool
 ) -> tuple[Array, ...]:
-    xp, ones = namespace(block), backend_of(block).ones(block.shape[0])
+    xp, weights = namespace(block), backend_of(block).ones(block.shape[0])
     residuals = block - mean[:, None]
     residuals -= matmul_like(residuals, modes.mT, reference)
-    weights = ones
     if scale is not None:
         residuals *= scale[:, None]
         modes, weights = modes * scale, double(scale) ** 2
@@ -113,7 +112,7 @@ def _block(
         grams, weights = masked_grams(precise, is_seen), weights @ cast(is_seen, weights.dtype)
     else:
         grams, weights = conj(precise) @ precise.mT, xp.broadcast_to(xp.sum(weights), (block.shape[1],))
-    return ones @ squared(double(residuals)), conj(modes) @ residuals, grams, weights
+    return squared_norms(double(residuals)), conj(modes) @ residuals, grams, weights
 
 
 def _reversed(array: Array) -> Array:

@@ -58,6 +58,7 @@ def _estimate(learner: Learner, design: Design) -> tuple[Estimator, Array]:
             _pattern_block,
             shared=[cast(temporal.mT, patterns.dtype)],
             combine=["join"],
+            least=2 * temporal.shape[1],
             weighted=False,
             step="forming the patterns",
         )

@@ -28,7 +28,7 @@ def assess(validator: Validator, design: Design, estimator: Estimator) -> tuple[
     residuals = validator.holdout(recipe, validator.folds, sensors)
     variances, counts, patterns = _at_every_point(validator, residuals)
 
-    honest = shared = validator.squares([(validator.folds, residuals)])
+    honest = shared = validator.squares(residuals)
     if design.place_in_folds is not None:
         honest = validator.honest(recipe, design.place_in_folds()) if design.honest is None else design.honest
     ratios = np.divide(honest, shared, out=np.ones_like(shared), where=shared > 0)
@@ -55,13 +55,15 @@ def _at_every_point(validator: Validator, residuals: Linear | Tapered) -> tuple[
         is_filled, counts = space.runner.run(_filled_block, scored, combine=["join", "join"])
     if isinstance(residuals, Tapered) and residuals.positions is not None:
         positions = space.sites.by_row(home.asarray(sample.ground.positions))
+    is_precise = training.anomalies.needs_double
     squares, patterns = training.anomalies.run(
         squared_errors,
         points=[positions, sample.patterns, is_filled],
-        shared=[residuals],
+        shared=[residuals if is_precise else residuals.cast(space.dtype)],
         combine=["join", "join"],
+        least=2 * len(validator.scored),
         weighted=False,
-        precise=training.anomalies.needs_double,
+        precise=is_precise,
         step="estimating the error",
     )
     return double(squares) / home.xp.maximum(counts, 1.0), counts, patterns
@@ -70,8 +72,10 @@ def _at_every_point(validator: Validator, residuals: Linear | Tapered) -> tuple[
 def _baseline(validator: Validator) -> HostArray:
     """The spread of all training points, times its growth on the sample when the mean is that of other snapshots."""
     sample, training = validator.sample, validator.sample.training
-    selectors = np.concatenate([fold.selector() for fold in validator.folds], axis=1)
-    held_out = validator.squares([(validator.folds, Linear(training.space.runner.home.asarray(selectors), None))])
+    xp = training.space.runner.home.xp
+    held_out = validator.squares(
+        lambda values, *_: (xp.concat([fold.held_out(values) for fold in validator.folds], axis=1), None)
+    )
     in_sample = sample.means(to_host(row_squares(sample.targets.values)), 1)
     return np.sqrt(held_out / in_sample.clip(1e-300) * training.totals / training.space.weight_sums.clip(1e-300))
 

@@ -58,7 +58,8 @@ class Learner:
             self.given = given_basis(settings.basis, training, settings.n_modes, counts.named_basis(self.most))
             found = self.given.decomposition
         self.repertoire = Repertoire(training, found, counts.kept(found.spectrum))
-        self.validator = Validator(Sample(training, self.ground, self.most, self.given))
+        n_modes = max(self.repertoire.rank, self.most)
+        self.validator = Validator(Sample(training, self.ground, self.most, n_modes, self.given))
 
     def recipe(self, count: int) -> Recipe:
         """Untuned, for `count` sensors."""

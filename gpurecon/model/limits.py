@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..backend import Matrix, Runner, check_disk, free_bytes, in_words
 from ..bases.pod import is_randomized
-from ..bases.randomized import subspace_size
+from ..linalg.decompose import subspace_size
 from .settings import Settings
 
 # Means, weights, masks and a placer's scores stay in memory for every point.

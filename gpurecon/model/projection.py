@@ -6,7 +6,7 @@ import numpy as np
 
 from ..backend import Array, Matrix, backend_of, namespace, take, to_host
 from ..bases.modes import Spectrum
-from ..linalg.basics import conj, double, real, squared
+from ..linalg.basics import conj, double, is_single, real, squared_norms
 from ..linalg.masked import masked_grams
 from .space import Space, refuse_infinity
 
@@ -69,5 +69,5 @@ def _masked_block(block: Array, modes: Array, mean: Array, scale: Array | None) 
         modes, anomalies = modes * scale, anomalies * scale[:, None]
     # Gaps make these systems ill-conditioned, so they are formed in double precision.
     modes, anomalies = double(modes), double(anomalies)
-    energies = backend_of(block).ones(block.shape[0]) @ squared(anomalies)
-    return masked_grams(modes, is_seen), conj(modes) @ anomalies, energies
+    grams = masked_grams(modes, is_seen, may_subtract=is_single(block))
+    return grams, conj(modes) @ anomalies, squared_norms(anomalies)

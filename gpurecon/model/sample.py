@@ -26,11 +26,12 @@ _MOST_TIMES = 1000
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """`n_sensors` is the most that will be asked for."""
+    """`n_sensors` and `n_modes` are the most that will be asked for."""
 
     training: Training
     ground: Ground
     n_sensors: int
+    n_modes: int
     given: GivenBasis | None
 
     @property
@@ -130,7 +131,7 @@ class Sample:
         """The singular values of the fold's training part, and the right vectors (M, r), zero outside it."""
         if fold[:2] not in self._spectra:
             backend, times = self.training.space.runner.home, self.training_times(fold)
-            values, right = leading_svd(self.training_values(self.targets, fold))
+            values, right = leading_svd(self.training_values(self.targets, fold), self.n_modes)
             if not values.shape[0]:
                 # Nothing varies in this fold. One mode that is zero everywhere predicts the mean.
                 values, right = backend.ones(1), backend.zeros((len(times), 1), right.dtype)
@@ -147,7 +148,8 @@ class Sample:
         if not fold.centered:
             return values
         values = values - values[:, :1]
-        return values - namespace(values).mean(values, axis=1, keepdims=True)
+        values -= namespace(values).mean(values, axis=1, keepdims=True)
+        return values
 
     def weights(self, sensors: HostArray) -> HostArray:
         """For each target, with `sensors` at these of the sample's sites.
@@ -181,9 +183,10 @@ class Sample:
 
     def _points(self, rows: HostArray, sites: HostArray, scale: Array) -> Points:
         anomalies, ground, home = self.training.anomalies, self.ground, self.training.space.runner.home
-        mean = take(anomalies.mean, rows)
+        mean, values = take(anomalies.mean, rows), anomalies.rows(rows, weighted=False)
+        values *= cast(scale, values.dtype)[:, None]
         return Points(
-            anomalies.rows(rows, weighted=False) * cast(scale, double(mean).dtype)[:, None],
+            values,
             None if ground.geometry is None else home.asarray(ground.geometry.at(sites).positions()),
             None if self.patterns is None else double(take(self.patterns, rows, axis=1)) * scale,
             None if ground.noise is None else (home.asarray(ground.noise[rows]) * scale) ** 2,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, HostArray, Matrix, backend_of, matmul_like, namespace, to_host
-from ..linalg.basics import cast, double, squared
+from ..linalg.basics import cast, double, squared_norms
 from .space import Space, refuse_infinity
 from .summary import numbers
 
@@ -60,15 +60,17 @@ def _score_block(
 ) -> tuple[Array]:
     """By snapshot: the weighted squares of residuals and of anomalies, and the weights."""
     xp = namespace(block)
-    anomalies = block - mean[:, None]
+    anomalies, weights = block - mean[:, None], backend_of(block).ones(block.shape[0])
+    if scale is not None:
+        anomalies *= scale[:, None]
+        patterns, weights = patterns * scale, double(scale) ** 2
     residuals = matmul_like(anomalies, patterns.mT, coefficients)
     residuals -= anomalies
-    errors, baseline = (squared(double(values) if precise else values) for values in (residuals, anomalies))
-    weights = backend_of(block).ones(block.shape[0], errors.dtype) if scale is None else cast(scale, errors.dtype) ** 2
-    total = weights @ baseline
-    counts = xp.broadcast_to(xp.sum(weights), total.shape)
-    if bool(xp.any(xp.isnan(total))):
+    parts = [double(values) if precise else values for values in (residuals, anomalies)]
+    sums = [squared_norms(values) for values in parts]
+    counts = xp.broadcast_to(xp.sum(weights), sums[0].shape)
+    if bool(xp.any(xp.isnan(sums[1]))):
         is_seen = ~xp.isnan(block)
-        errors, total = xp.where(is_seen, errors, 0), weights @ xp.where(is_seen, baseline, 0)
+        sums = [squared_norms(xp.where(is_seen, values, 0)) for values in parts]
         counts = weights @ cast(is_seen, weights.dtype)
-    return (xp.stack([weights @ errors, total, counts]),)
+    return (xp.stack([*map(double, sums), counts]),)

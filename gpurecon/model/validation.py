@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..backend import Array, HostArray, namespace, to_host
+from ..estimation.condensing import condensed
 from ..estimation.folds import Fold, folds
-from ..estimation.holdout import Linear, Tapered, holdout, squared_errors
+from ..estimation.holdout import Linear, Residuals, Tapered, holdout, squared_errors
 from ..estimation.recipe import Frame, Points, Recipe, tapered_products
 from ..estimation.tuning import tuned
 from ..linalg.basics import adjoint, cast, is_complex, row_squares
@@ -35,7 +37,8 @@ class Validator:
 
     @cached_property
     def whole(self) -> Fold:
-        return Fold.whole(self.folds[0].n_times, self.folds[0].centered)
+        anomalies = self.sample.training.anomalies
+        return Fold.whole(anomalies.matrix.shape[1], anomalies.centered)
 
     @cached_property
     def scored(self) -> HostArray:
@@ -78,30 +81,34 @@ class Validator:
 
     def honest(self, recipe: Recipe, in_folds: HostArray) -> HostArray:
         """`squares` with each fold's own sensors, which are sites of the sample."""
-        pairs = zip(self.folds, in_folds, strict=True)
-        cases = [([fold], self.holdout(recipe, [fold], self.sample.at(sites))) for fold, sites in pairs]
-        return self.squares(cases, [self.sample.weights(sites) for sites in in_folds])
+        return self.honest_by_count(in_folds, condense=False)(recipe, in_folds.shape[1])
+
+    def honest_by_count(self, in_folds: HostArray, *, condense: bool) -> Callable[[Recipe, int], HostArray]:
+        """`honest` with the first so many sensors. `condense` is faster, but only for recipes that have no frame."""
+        sample = self.sample
+        parts = [(fold, sample.at(sites), sample.targets) for fold, sites in zip(self.folds, in_folds, strict=True)]
+        parts = [condensed(*part) for part in parts] if condense else parts
+        channels = np.arange(parts[0][1].values.shape[0]).reshape(-1, in_folds.shape[1])
+
+        def squares(recipe: Recipe, count: int) -> HostArray:
+            cases = []
+            for original, sites, (fold, sensors, targets) in zip(self.folds, in_folds, parts, strict=True):
+                residuals = self.holdout(recipe, [fold], sensors.subset(channels[:, :count].ravel()))
+                cases.append(self._summed(targets, residuals, original.scored) * sample.weights(sites[:count]))
+            return sample.means(*np.sum(cases, axis=0))
+
+        return squares
 
     def shared(self, recipe: Recipe, network: Network) -> HostArray:
         """`squares` with one network for all folds."""
-        return self.squares([(self.folds, self.holdout(recipe, self.folds, self.sample.sensors(network)))])
+        return self.squares(self.holdout(recipe, self.folds, self.sample.sensors(network)))
 
     def holdout(self, recipe: Recipe, folds: list[Fold], sensors: Points) -> Linear | Tapered:
         return holdout(recipe, folds, self._frames(recipe, folds), sensors)
 
-    def squares(
-        self, cases: list[tuple[list[Fold], Linear | Tapered]], weights: list[HostArray] | None = None
-    ) -> HostArray:
-        """Each variable's mean squared weighted residual at the sample's observed values."""
-        targets = self.sample.targets
-        total, count = np.zeros((2, len(self.sample.target_index)))
-        for number, (scored, residuals) in enumerate(cases):
-            times = np.concatenate([fold.scored for fold in scored])
-            is_filled, weight = self.sample.is_filled(times), 1.0 if weights is None else weights[number]
-            sums, _ = squared_errors(targets.values, targets.positions, targets.patterns, is_filled, residuals)
-            total += weight * to_host(sums)
-            count += weight * (len(times) - (0 if is_filled is None else to_host(is_filled).sum(axis=0)))
-        return self.sample.means(total, count)
+    def squares(self, residuals: Residuals) -> HostArray:
+        """Each variable's mean squared weighted residual at the sample's observed values, in all folds."""
+        return self.sample.means(*self._summed(self.sample.targets, residuals, self.scored))
 
     def pooled(self, squares: HostArray) -> float:
         return float(squares @ self.sample.training.space.rows.sizes)
@@ -128,9 +135,15 @@ class Validator:
             sums.append(np.pad(to_host(xp.stack(squares)), ((0, most - len(squares)), (0, 0)), mode="edge"))
         return np.array([self.sample.means(own, len(self.scored)) for own in sum(sums[1:], sums[0])])
 
+    def _summed(self, targets: Points, residuals: Residuals, times: HostArray) -> HostArray:
+        """(2, targets): the squared residuals at the observed values of `times`, and their number."""
+        is_filled = self.sample.is_filled(times)
+        sums = to_host(squared_errors(targets.values, targets.positions, targets.patterns, is_filled, residuals)[0])
+        n_filled = np.zeros(len(sums)) if is_filled is None else to_host(is_filled).sum(axis=0)
+        return np.stack([sums, len(times) - n_filled])
+
     def _folds(self, count: int) -> list[Fold]:
-        anomalies = self.sample.training.anomalies
-        return folds(anomalies.matrix.shape[1], anomalies.centered, count, _SCORED_IN_A_FOLD)
+        return folds(self.whole.n_times, self.whole.centered, count, _SCORED_IN_A_FOLD)
 
     def _frames(self, recipe: Recipe, folds: list[Fold]) -> list[Frame | None]:
         return [self.sample.frame(fold, recipe.n_modes) for fold in folds]

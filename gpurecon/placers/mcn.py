@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from ..backend import Array, HostArray, Runner, largest, namespace, one_blas_thread, report, take, to_host
-from ..linalg.basics import double, epsilon, squared, squared_norms
+from ..linalg.basics import double, epsilon, is_single, squared, squared_norms
 from .conditioning import RESOLUTION, Conditioning
 from .picker import Picker, each_basis
 from .problem import Candidates, Constraints
@@ -41,7 +41,7 @@ class _Search:
         self.picker = Picker(Candidates(candidates.modes[:, : candidates.n_sites]), constraints)
         self._sampled = self._on_host(constraints.existing).modes
         self._tie = max(8 * epsilon(candidates.modes), RESOLUTION)
-        self._negligible = 1e-10 if epsilon(candidates.modes) > 1e-10 else 1e-14
+        self._negligible = 1e-10 if is_single(candidates.modes) else 1e-14
         self._rises = np.array([0.5, 0.1])
         self._first_scores, self._longest = _diagonal_dominance(candidates)
 

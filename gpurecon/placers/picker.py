@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, to_host
-from ..linalg.basics import real
+from ..linalg.basics import real_dtype
 from .problem import Candidates, Constraints
 from .spacing import Spacing
 
@@ -24,7 +24,7 @@ class Picker:
     def __init__(self, candidates: Candidates, constraints: Constraints) -> None:
         self._backend = backend = backend_of(candidates.modes)
         self._probes, self._batch = candidates.probes, candidates.batch
-        dtype = real(candidates.modes[..., :0]).dtype
+        dtype = real_dtype(candidates.modes)
         # 0 where a sensor may go and -inf elsewhere, so that one addition masks the scores.
         self._closed = backend.zeros((*self._batch, candidates.n_sites), dtype)
         if constraints.allowed is not None:

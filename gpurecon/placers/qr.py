@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..backend import Array, HostArray, Runner, backend_of, column, namespace
-from ..linalg.basics import adjoint, cast, double, epsilon, or_one, real, squared, squared_norms
+from ..linalg.basics import adjoint, cast, double, is_single, or_one, real, squared, squared_norms
 from .greedy import select
 from .problem import Candidates, Constraints
 
@@ -28,7 +28,7 @@ class Volume:
         self._xp = xp = namespace(modes)
         self._norms = _summed_squares(None, modes)
         longest = double(xp.max(self._norms, axis=-1))[..., None, None]
-        self._ridge = or_one(longest) * (1e-10 if epsilon(modes) > 1e-10 else 1e-20)
+        self._ridge = or_one(longest) * (1e-10 if is_single(modes) else 1e-20)
         self._root_ridge = xp.sqrt(self._ridge)
         self._modes = modes
         self._whitening: Array | None = None

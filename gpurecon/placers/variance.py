@@ -5,7 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 from ..backend import Array, HostArray, Runner, backend_of, column, matmul_few, namespace, sum_of_products
-from ..linalg.basics import adjoint, cast, conj, double, epsilon, or_one, real, squared, squared_norms
+from ..linalg.basics import (
+    adjoint,
+    cast,
+    conj,
+    double,
+    double_dtype,
+    epsilon,
+    or_one,
+    real,
+    real_dtype,
+    squared,
+    squared_norms,
+)
 from .greedy import select
 from .problem import Candidates, Constraints
 
@@ -35,7 +47,9 @@ class _Posterior:
         modes, backend = candidates.modes, backend_of(candidates.modes)
         self._xp = xp = backend.xp
         self._unit = 1 / or_one(trace)
-        self._gains = backend.zeros((*candidates.batch, count * candidates.probes, modes.shape[-2]), _wide(modes))
+        self._gains = backend.zeros(
+            (*candidates.batch, count * candidates.probes, modes.shape[-2]), double_dtype(modes)
+        )
         self._added = 0
         share = _NOISE_SHARE / modes.shape[-1]
         self._share, self._floor = share, share * 1e3 * epsilon(modes)
@@ -86,7 +100,7 @@ class _OnModes(_Posterior):
 
     def measure(self, candidates: Candidates) -> tuple[Array, ...]:
         dtype, gains = candidates.modes.dtype, self._gains[..., : self._added, :]
-        shared = [cast(self._prior.mT, real(candidates.modes[..., :0]).dtype), cast(gains, dtype)]
+        shared = [cast(self._prior.mT, real_dtype(candidates.modes)), cast(gains, dtype)]
         runner = Runner.beside(candidates.modes)
         return runner.run(_block_state, None, points=[candidates.modes], shared=shared, combine=["join", "join"])
 
@@ -113,11 +127,12 @@ class _OnCovariance(_Posterior):
 
     def measure(self, candidates: Candidates) -> tuple[Array, Array]:
         gains = cast(self._gains[..., : self._added, :], self._prior.dtype)
-        unit = cast(self._unit, real(gains).dtype)
-        left = self._prior * unit[..., None]
+        unit = cast(self._unit, real_dtype(gains))
+        left = self._prior
         if self._added:
-            left -= adjoint(gains) @ gains
-        return squared_norms(left), real(self._xp.linalg.diagonal(left)) + 0
+            left = adjoint(gains) @ (gains / -unit[..., None])
+            left += self._prior
+        return squared_norms(left) * unit**2, real(self._xp.linalg.diagonal(left)) * unit
 
     def _covariance_with(self, candidates: Candidates, row: Any, gains: Array) -> tuple[Array, Array]:
         prior = double(column(self._prior.mT, row)).mT * self._unit[..., None]
@@ -143,7 +158,3 @@ def _block_state(modes: Array, prior: Array, gains: Array) -> tuple[Array, Array
 def _at(values: Array, row: Any) -> Array:
     """The 1-D `values` at one row, or at one for each basis of a batch, as (..., 1)."""
     return values[row : row + 1] if isinstance(row, int) else namespace(values).take(values, row)[:, None]
-
-
-def _wide(array: Array) -> Any:
-    return double(array[..., :0]).dtype

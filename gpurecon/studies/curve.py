@@ -114,6 +114,9 @@ def _errors(learner: Learner, counts: HostArray) -> tuple[HostArray, HostArray]:
     validator, is_nested = learner.validator, learner.settings.placing.is_nested
     design = learner.design(learner.most)
     in_folds = design.place_in_folds and design.place_in_folds()
+    nested = None
+    if is_nested and in_folds is not None:
+        nested = validator.honest_by_count(in_folds, condense=design.recipe.n_modes is None)
     sites = learner.training.space.sites.places.find(design.network.places)
     errors, tuned_at = np.full((len(counts), len(learner.training.totals)), np.nan), 0
     for row, count in enumerate(counts[counts <= len(sites)].tolist()):
@@ -122,7 +125,11 @@ def _errors(learner: Learner, counts: HostArray) -> tuple[HostArray, HostArray]:
         if count > _RETUNE * tuned_at or not is_nested:
             tuned, tuned_at = learner.tuned(network), count
         recipe = replace(learner.recipe(count), ridge=tuned.recipe.ridge, taper=tuned.recipe.taper)
-        own = in_folds if is_nested else tuned.place_in_folds and tuned.place_in_folds()
-        squares = validator.shared(recipe, network) if own is None else validator.honest(recipe, own[:, :count])
+        if nested is not None:
+            squares = nested(recipe, count)
+        elif is_nested or tuned.place_in_folds is None:
+            squares = validator.shared(recipe, network)
+        else:
+            squares = validator.honest(recipe, tuned.place_in_folds())
         errors[row] = validator.rmse(squares)
     return errors, design.network.places

@@ -22,3 +22,12 @@ def test_grams_match_a_loop_over_the_masks(put, rng, monkeypatch, dtype, n_modes
     for gram, seen in zip(grams, mask.T, strict=True):
         expected = modes[:, seen].conj() @ modes[:, seen].T
         np.testing.assert_allclose(gram, expected, atol=5000 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "complex128"])
+@pytest.mark.parametrize("may_subtract", [False, True])
+def test_large_grams_are_taken_one_by_one(rng, dtype, may_subtract):
+    modes = rng.standard_normal((40, 3000)) * (1 if dtype == "float64" else np.exp(1j * rng.random((40, 3000))))
+    mask = rng.random((3000, 4)) < [0, 0.2, 0.9, 1]
+    expected = [(modes.conj() * own) @ modes.T for own in mask.T]
+    np.testing.assert_allclose(masked_grams(modes, mask, may_subtract=may_subtract), expected, atol=1e-9)

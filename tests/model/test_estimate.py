@@ -142,3 +142,13 @@ def test_sensors_on_the_sample_do_not_flatter_the_expected_error(rng, monkeypatc
     X = low_rank(rng, (3000, 200), 2) + rng.normal(size=(3000, 200))
     model = gr.fit(X[:, :100], 70)
     assert model.expected_rmse == pytest.approx(model.score(X[:, 100:]).rmse, rel=0.06)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "c16"])
+@pytest.mark.parametrize("options", [{}, {"coords": np.arange(300.0)}, {"noise": 0.2}, {"center": False}])
+def test_condensing_a_long_record_leaves_the_curve_as_it_is(put, rng, monkeypatch, dtype, options):
+    X = gr.datasets.synthetic_ocean(300, 200, dtype="f8")
+    X = put(X if dtype == "f8" else X + 1j * np.roll(X, 7, axis=1))
+    curve = gr.sensor_curve(X, 8, **options)
+    monkeypatch.setattr("gpurecon.model.validation.condensed", lambda *parts: parts)
+    np.testing.assert_allclose(curve.rmse["variance"], gr.sensor_curve(X, 8, **options).rmse["variance"], rtol=1e-6)
