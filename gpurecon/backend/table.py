@@ -49,6 +49,9 @@ class Table:
         except ValueError:
             return None
 
+    def without_mask(self) -> Table:
+        return Table(self.array.data, self.time_axis) if isinstance(self.array, np.ma.MaskedArray) else self
+
     def read(self, points: slice, times: slice) -> Array:
         if self.view is not None:
             return self.view[points, times]

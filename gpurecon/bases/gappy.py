@@ -13,9 +13,9 @@ from .gappy_factors import Factoriser, Factors
 from .gappy_holdout import hide_values
 from .gappy_rank import factors_of_best_rank, factors_of_rank
 
-# Values that the search for the rank, and the final fit, look at; but no fewer points than this.
-_SEARCH_VALUES, _FINAL_VALUES, _FEWEST_POINTS = 2**20, 2**22, 1000
-_MOST_SEARCH_POINTS = 3000
+# The values and the points that the search for the rank, and the final fit, look at.
+_SEARCH_VALUES, _FINAL_VALUES = 2**20, 2**22
+_FEWEST_POINTS, _MOST_SEARCH_POINTS, _MOST_POINTS = 1000, 3000, 2**15
 # The share of the misfit that a sweep must remove for another to follow.
 _FINAL_GAIN = 0.02
 # A point that varies less than this share of the typical one follows the snapshots' means only in part.
@@ -34,6 +34,11 @@ class GapModel:
     """The arguments of `fill_block` after the block."""
 
 
+def sample_size(n_times: int) -> int:
+    """The most points that `learn_gaps` uses."""
+    return min(max(_FINAL_VALUES // n_times, _FEWEST_POINTS), _MOST_POINTS)
+
+
 def learn_gaps(sample: Array, *, n_modes: int | None = None, seed: int = 0) -> GapModel:
     """Learn how to fill points like the rows of `sample` (n, M), whose gaps are NaN.
 
@@ -43,7 +48,7 @@ def learn_gaps(sample: Array, *, n_modes: int | None = None, seed: int = 0) -> G
     """
     xp, backend, rng = namespace(sample), backend_of(sample), np.random.default_rng(seed)
     n_points, n_times = sample.shape
-    rows = rng.permutation(n_points)[: max(_FINAL_VALUES // n_times, _FEWEST_POINTS)]
+    rows = rng.permutation(n_points)[: sample_size(n_times)]
     n_search = min(max(_SEARCH_VALUES // n_times, _FEWEST_POINTS), _MOST_SEARCH_POINTS, rows.size)
     sample = take(sample, rows)
     seen = ~xp.isnan(sample)

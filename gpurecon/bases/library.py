@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import HostArray, to_host
+from ..linalg.basics import double, row_squares
 
 
 def library(bases: Iterable[Any]) -> HostArray:
@@ -41,20 +42,25 @@ def library(bases: Iterable[Any]) -> HostArray:
         raise TypeError(f"bases must be a list with one basis for each regime; got a {type(bases).__name__}")
     modes: list[HostArray] = []
     means: list[HostArray] = []
+    land: Any = np.False_
     for index, basis in enumerate(bases):
         name, n_points = f"bases[{index}]", len(modes[0]) if modes else None
         modes.append(_numbers(getattr(basis, "modes", basis), name, 2, n_points))
+        squares = _squares(modes[-1], name)
+        land |= np.isnan(squares)
         if hasattr(basis, "modes"):
-            means += _mean_column(_numbers(basis.mean, f"{name}.mean", 1, len(modes[-1])), modes[-1])
+            mean = _numbers(basis.mean, f"{name}.mean", 1, len(squares))[:, None]
+            # As long as a mode, so that an l1 norm treats both alike.
+            if size := np.nansum(own := _squares(mean, f"{name}.mean")):
+                means.append(mean * (np.nansum(squares) / modes[-1].shape[1] / size) ** 0.5)
+                land |= np.isnan(own)
     if not modes:
         raise ValueError("bases is empty; give one basis for each regime")
-    columns = modes + means
-    rows = np.empty((sum(part.shape[1] for part in columns), len(modes[0])), np.result_type(*modes))
-    np.concatenate([part.T for part in columns], out=rows)
-    land = np.isnan(rows).any(axis=0)
     if land.all():
         raise ValueError("no point has values in every regime: each is NaN in at least one of the bases")
-    rows[:, land] = np.nan
+    rows = np.empty((sum(part.shape[1] for part in modes + means), len(modes[0])), np.result_type(*modes))
+    np.concatenate([part.T for part in modes + means], out=rows)
+    rows[:, np.flatnonzero(land)] = np.nan
     return rows.T
 
 
@@ -67,14 +73,16 @@ def _numbers(values: Any, name: str, ndim: int, n_points: int | None) -> HostArr
     if n_points not in (None, len(array)):
         raise ValueError(f"{name} has {len(array)} points, but the modes before it have {n_points}")
     array = array.astype(np.result_type(array, np.float32), copy=False)
-    if np.ma.is_masked(values):
-        array = np.where(values.mask, np.nan, array)
-    if np.isinf(array).any():
-        raise ValueError(f"{name} has infinite values; mark points without data by NaN")
-    return array
+    return np.where(values.mask, np.nan, array) if np.ma.is_masked(values) else array
 
 
-def _mean_column(mean: HostArray, modes: HostArray) -> list[HostArray]:
-    """The mean as an (N, 1) column as long as a mode, so that an l1 norm treats both alike; none if zero."""
-    size, mode_size = (np.sqrt(np.nansum(np.square(np.abs(part), dtype=float))) for part in (mean, modes))
-    return [mean[:, None] * (mode_size / np.sqrt(modes.shape[1]) / size)] if size else []
+def _squares(columns: HostArray, name: str) -> HostArray:
+    """The sum of squares at each point, NaN where any column is."""
+    with np.errstate(all="ignore"):
+        squares = row_squares(columns).astype(float)
+    # In single precision a square can overflow or vanish.
+    if len(doubtful := np.flatnonzero(~((squares > 1e-30) & (squares < np.inf)))):
+        if np.isinf(own := double(columns[doubtful])).any():
+            raise ValueError(f"{name} has infinite values; mark points without data by NaN")
+        squares[doubtful] = row_squares(own)
+    return squares

@@ -31,4 +31,6 @@ def random_projection(n_measurements: int, n_points: int, *, seed: int = 0) -> H
     (20, 1000)
     """
     shape = positive_integer(n_measurements, "n_measurements"), positive_integer(n_points, "n_points")
-    return np.random.default_rng(seed).normal(scale=shape[0] ** -0.5, size=shape)
+    matrix = np.random.default_rng(seed).standard_normal(shape)
+    matrix *= shape[0] ** -0.5
+    return matrix

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..backend import Array, namespace, to_host
+import numpy as np
+
+from ..backend import Array, HostArray, namespace, small_algebra, to_host
 from ..linalg.basics import adjoint, cast, double
 from ..linalg.decompose import graded_gram_svd, gram_svd
 from .anomalies import Anomalies
@@ -23,7 +25,7 @@ def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None = None, p
         count = max(1, min(count, spectrum.resolved))
         values = cast(anomalies.runner.home.asarray(spectrum.values[:count]), right.dtype)
         # Rounding the weights to single precision leaks the first mode into those far below it.
-        is_steep = is_precise and spectrum.values[count - 1] < 2e-3 * spectrum.values[0]
+        is_steep = is_precise and spectrum.values[count - 1] < 3e-4 * spectrum.values[0]
         left, defect = left_vectors(
             anomalies, right[:, :count] / values, precise=is_steep or anomalies.needs_double, transposed=is_wide
         )
@@ -68,13 +70,7 @@ def _ever_better(
     precise = precise or anomalies.needs_double
     values, right = gram_svd(take_gram(precise) if gram is None else gram)
     if is_single and not precise:
-        # Each entry errs by about eps times its size, and so does each eigenvalue.
-        yield (
-            spectrum(values, (1e3 * anomalies.epsilon * anomalies.total / values.shape[0]) ** 0.5),
-            right,
-            False,
-            False,
-        )
+        yield spectrum(values, _resolution(anomalies.total, values.shape[0])), right, False, False
         values, right = gram_svd(take_gram(True))
     largest = float(values[0])
     yield spectrum(values, 0.0 if is_single else 1e-4 * largest), right, True, is_single
@@ -83,6 +79,23 @@ def _ever_better(
     right = right - xp.mean(right.mT, axis=1) if is_centered else right
     values, turn = graded_gram_svd(take_gram(True, right), xp.maximum(values, 1e-7 * largest))
     yield spectrum(values, 0.0), right @ turn, True, True
+
+
+def looks_steep(rows: HostArray, count: int, center: bool) -> bool:
+    """Whether, by a sample of `rows`, single-precision products would fail to resolve `count` modes."""
+    rows = double(rows[np.isfinite(rows).all(axis=1)])
+    if not count < min(rows.shape):
+        return False
+    rows -= center * rows.mean(axis=1, keepdims=True)
+    with small_algebra(rows):
+        energies = np.linalg.eigvalsh(adjoint(rows) @ rows)
+    # A sample understates the small values.
+    return bool(4 * energies[-count] < _resolution(energies.sum(), len(energies)) ** 2)
+
+
+def _resolution(total: float, size: int) -> float:
+    """Of a single-precision Gram matrix: each entry errs by about eps times its size, and so does each eigenvalue."""
+    return float(1e3 * np.finfo(np.float32).eps * total / size) ** 0.5
 
 
 def _gram_block(block: Array, turn: Array | None) -> tuple[Array]:

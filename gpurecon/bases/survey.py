@@ -8,8 +8,20 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..backend import Array, Axis, HostArray, Matrix, Runner, backend_of, namespace, spread_out, take, to_host
-from ..linalg.basics import adjoint, cast, double, is_complex, real, row_squares
+from ..backend import (
+    Array,
+    Axis,
+    HostArray,
+    Matrix,
+    Runner,
+    backend_of,
+    matmul_few,
+    namespace,
+    spread_out,
+    take,
+    to_host,
+)
+from ..linalg.basics import adjoint, cast, double, is_complex, is_single, real, row_squares
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,17 +95,15 @@ def _survey_block(
     block: Array, scale: Array | None, probes: Array, center: bool, gram: bool, precise: bool
 ) -> tuple[object, ...]:
     xp, n_points, holes = namespace(block), block.shape[0], None
-    whole, kept = (
-        block,
-        np.flatnonzero(to_host(~xp.isnan(block[:, 0]))) if bool(xp.any(xp.isnan(block[:, 0]))) else None,
-    )
+    whole, is_land = block, xp.isnan(block[:, 0])
+    kept = np.flatnonzero(to_host(~is_land)) if bool(xp.any(is_land)) else None
     # Land shows in the first snapshot. Other gaps show only in the sums, and cost a second round.
     for is_last in (False, True):
         block = whole if kept is None else take(whole, kept)
+        low, high = _extremes(block)
         # Subtracting the first snapshot removes the large offset exactly, before the mean is known.
         shifted = block - block[:, :1]
-        moments = xp.stack([block[:, 0], shifted @ probes[0, :], shifted @ probes[1, :]])
-        low, high = _extremes(block)
+        moments = xp.concat([block[:, :1].mT, matmul_few(probes, shifted.mT)])
         if is_last or not block.shape[0] or math.isfinite(high - low):
             break
         is_complete = to_host(xp.isfinite(moments[1, :]))
@@ -103,9 +113,10 @@ def _survey_block(
         lookup = Axis((0, n_points), kept).lookup
         moments, holes = spread_out(moments, lookup), _holes(whole, np.flatnonzero(lookup < 0))
         scale = None if scale is None else take(scale, kept)
-    if precise or not center:
+    if not center:
         shifted = double(block) if precise else block
-        shifted = shifted - shifted[:, :1] if center else shifted
+    elif precise and is_single(block):
+        shifted = block - double(block[:, :1])
     if center and not gram:
         shifted -= cast(offsets, shifted.dtype)
     if scale is not None and center:

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backend import Array, Axis, HostArray, Matrix, Runner, namespace, to_host
-from ..bases.gappy import fill_block, learn_gaps
+from ..bases.gappy import fill_block, learn_gaps, sample_size
 from ..bases.survey import Survey
 from ..fields.layout import Layout
 from ..linalg.basics import real
 from .space import refuse_infinity
-
-_SAMPLE_VALUES, _FEWEST_SAMPLED = 2**22, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +60,7 @@ def filled(
 ) -> tuple[Matrix, FillReport]:
     """A copy of `matrix`, which has all rows and the kept columns, with the gaps filled. Land stays NaN."""
     generator, rows = np.random.default_rng(seed), coverage.rows
-    share = max(_SAMPLE_VALUES // matrix.shape[1], _FEWEST_SAMPLED) / rows.size
+    share = sample_size(matrix.shape[1]) / rows.size
     samples, factors = [], []
     for part in rows.parts:
         size = part.stop - part.start

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ..backend import Array, Matrix, Runner
+import numpy as np
+
+from ..backend import Array, Matrix, Runner, to_host
 from ..bases.pod import is_randomized
+from ..bases.snapshots import looks_steep
 from ..bases.survey import Survey, survey
 from ..fields.snapshots import Snapshots
+from ..linalg.basics import is_single
 from .gaps import Coverage, coverage_of, filled
 from .settings import Settings
 
 # Below this many operations, products in double precision cost no more than finding out that they were needed.
 _PRECISE_UP_TO = 2e8
+# Above this many, it pays to look at a sample first, rather than take them twice.
+_SAMPLED_FROM = 2e10
+# Converting a value to double precision takes as long as this many operations.
+_CONVERSION = 200
 # Mean squares that single precision holds with room for sums and for small modes.
 _SINGLE_RANGE = (1e-16, 1e16)
 
@@ -47,12 +55,16 @@ def inspect(snapshots: Snapshots, runner: Runner, roots: Array | None, settings:
     matrix = snapshots.matrix
     n_points, n_times = matrix.shape
     gram = n_times <= n_points and not is_randomized(settings.method, matrix.shape, guess)
-    precise = n_points * n_times**2 < _PRECISE_UP_TO
+    operations = n_points * n_times * (n_times + _CONVERSION)
+    precise = operations < _PRECISE_UP_TO
+    if gram and operations > _SAMPLED_FROM and matrix.is_resident and settings.fewest_modes > 1:
+        rows = to_host(runner.gather(matrix, np.linspace(0, n_points - 1, 3 * n_times, dtype=int)))
+        precise = is_single(rows) and looks_steep(rows, settings.fewest_modes, settings.center)
 
     def surveyed(matrix: Matrix, precise: bool) -> list[Survey]:
         scales = [None if roots is None else roots[part] for part in matrix.rows.parts]
         return [
-            survey(matrix.variable(number), runner, scale, center=bool(settings.center), gram=gram, precise=precise)
+            survey(matrix.variable(number), runner, scale, center=settings.center, gram=gram, precise=precise)
             for number, scale in enumerate(scales)
         ]
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 import math
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
 from types import ModuleType
@@ -54,7 +54,7 @@ class Settings:
     @classmethod
     def of(cls, call: str, options: dict[str, Any], known: Collection[str] | None = None, **fixed: Any) -> Settings:
         """The `options` that `call` was given, of those `known` to it (by default all that are not `fixed`)."""
-        known = known or [field.name for field in fields(cls) if field.name not in fixed]
+        known = known or [name for name in cls.__dataclass_fields__ if name not in fixed]
         for name in options:
             if name not in known:
                 raise TypeError(f"{call} has no option {name!r}{_suggestion(name, known)}; it takes {', '.join(known)}")
@@ -68,11 +68,9 @@ class Settings:
         _check_number(self.energy, "energy", "a share above 0 and at most 1, such as 0.99", lambda x: 0 < x <= 1)
         for name in ("alpha", "min_distance"):
             _check_number(getattr(self, name), name, "a number of at least 0", lambda x: 0 <= x < math.inf)
-        for name in ("center", "scale"):
-            if (value := getattr(self, name)) is not None and not (
-                hasattr(value, "__index__") or hasattr(value, "item")
-            ):
-                raise TypeError(f"{name} must be True or False; got {value!r}")
+        object.__setattr__(self, "center", _flag(self.center, "center"))
+        if self.scale is not None:
+            _flag(self.scale, "scale")
         if self.n_modes is not None and self.energy is not None:
             raise ValueError(f"got n_modes={self.n_modes} and energy={self.energy}; give one of the two")
         check_name(self.method, "method", METHODS)
@@ -90,6 +88,11 @@ class Settings:
         return max(self.n_modes or 64, self.n_sensors or 0)
 
     @property
+    def fewest_modes(self) -> int:
+        """How many it will want whatever the data are."""
+        return max(self.n_modes or 1, (self.n_sensors or 1) if self.placing.sees in ("all", "sensors") else 1)
+
+    @property
     def budget(self) -> int | None:
         return None if self.memory is None else parse_bytes(self.memory)
 
@@ -103,8 +106,9 @@ class Settings:
         """The solver, with `auto` for "auto". An option that it would ignore is refused."""
         solver = auto if self.solver == "auto" else self.solver
         for option in ("alpha", "sparsity"):
-            takers = [name for name, known in SOLVERS.items() if option in known.options]
-            if getattr(self, option) is not None and solver not in takers:
+            if getattr(self, option) is None:
+                continue
+            if solver not in (takers := [name for name, known in SOLVERS.items() if option in known.options]):
                 raise ValueError(f"solver {name_of(solver)!r} takes no {option}; choose a solver from {takers}")
         return solver
 
@@ -121,6 +125,12 @@ def check_count(value: Any, name: str, least: int = 1) -> None:
 def check_name(value: Any, name: str, known: Collection[str]) -> None:
     if not isinstance(value, str) or value not in known:
         raise ValueError(f"unknown {name} {value!r}{_suggestion(str(value), known)}; use one of {', '.join(known)}")
+
+
+def _flag(value: Any, name: str) -> bool:
+    if not (hasattr(value, "__index__") or hasattr(value, "item")):
+        raise TypeError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
 
 
 def _check_number(value: Any, name: str, rule: str, is_good: Callable[[float], bool]) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, Runner, reporting, take, to_host
+from ..backend import Array, HostArray, Matrix, Runner, Table, reporting, take, to_host
 from ..bases.anomalies import Anomalies
 from ..bases.modes import Decomposition, Wanted
 from ..bases.pod import decompose
@@ -118,13 +118,14 @@ def prepare(snapshots: Snapshots, runner: Runner, settings: Settings, guess: int
         space, weighting = _scaled(space, totals / seen.complete.shape[1]), weighting + ", each variable scaled"
     totals = totals * np.square(space.factors)
     anomalies = Anomalies(
-        seen.complete.at(rows),
+        # What is kept holds no masked value, so passes need not look at a mask again.
+        seen.complete.at(rows).map_tables(Table.without_mask),
         runner,
         space.mean,
         remainder=(first - space.mean) + offset,
         scale=space.scale,
         total=float(totals.sum()),
-        centered=bool(settings.center),
+        centered=settings.center,
         needs_double=seen.needs_double,
     )
     return Training(snapshots, seen, space, anomalies, varies, totals, weighting)

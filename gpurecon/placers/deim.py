@@ -24,11 +24,9 @@ from .picker import Picker, each_basis
 from .problem import Candidates, Constraints
 from .qr import qr
 
-# Modes are eliminated in nested panels, so that most arithmetic is matrix products and the last panel stays
-# in a CPU's cache. A GPU is bound by its calls and gains nothing from the inner level.
-CPU_PANELS: tuple[int, ...] = (32, 8)
-GPU_PANELS: tuple[int, ...] = (16,)
-_PANELS_FROM = 2**18
+# Modes are eliminated in panels, so that most arithmetic is matrix products. That gains nothing where there are few
+# of them, or where they stay in the cache as they are.
+_PANEL, _PANELS_FROM = 24, 2**22
 
 
 def deim(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
@@ -53,14 +51,15 @@ class _Elimination:
         self._rounding = 64 * epsilon(candidates.modes)
         self._rows: list[int] = []
         self._pivots: list[float] = []
-        self._buffers: dict[int, Array] = {}
 
     def run(self) -> HostArray:
         modes, n_existing = self._candidates.modes, len(self._sites)
         combinations, leaders = self._vanishing_at_existing()
-        panels = GPU_PANELS if self._backend.is_gpu else CPU_PANELS
-        panels = tuple(width for width in panels if width < len(leaders) and modes.size > _PANELS_FROM)
-        self._eliminate(modes, combinations[: self._count - n_existing], panels)
+        combinations = combinations[: self._count - n_existing]
+        if len(combinations) > 2 * _PANEL and modes.size > _PANELS_FROM:
+            self._pivot_by_panels(modes, combinations)
+        else:
+            self._pivot_each(modes, combinations)
         # A mode that depends on earlier ones leaves only rounding to pivot on.
         sizes = np.abs(self._sampled(modes, self._rows)).max(axis=1, initial=0)[leaders[: len(self._rows)]]
         is_sound = np.array(self._pivots) > self._rounding * sizes
@@ -82,25 +81,26 @@ class _Elimination:
                 combinations, leaders = np.delete(combinations, pivot, axis=0), np.delete(leaders, pivot)
         return combinations, leaders
 
-    def _eliminate(self, rows: Array, combinations: HostArray, panels: tuple[int, ...]) -> bool:
-        """Pivot on each row of `combinations @ rows` in turn. False if that came to an early end."""
-        if not panels:
-            return self._pivot_each(rows, combinations)
+    def _pivot_by_panels(self, modes: Array, combinations: HostArray) -> None:
+        buffer = Runner.beside(modes).empty((_PANEL, modes.shape[1]), self._dtype)
         while len(combinations):
-            panel, combinations = combinations[: panels[0]], combinations[panels[0] :]
-            residuals = self._combined(panel[:, : _reach(panel)[-1]], rows, panels[0])
-            if not self._eliminate(residuals, np.eye(len(panel), dtype=panel.dtype), panels[1:]):
-                return False
-            if len(combinations):
-                values = self._sampled(rows, self._rows[-len(panel) :])
-                try:
-                    combinations = combinations - combinations @ values @ np.linalg.solve(panel @ values, panel)
-                except np.linalg.LinAlgError:
-                    return False
+            panel, combinations = combinations[:_PANEL], combinations[_PANEL:]
+            used, identity = _reach(panel)[-1], np.eye(len(panel), dtype=panel.dtype)
+            residuals = modes[:used, :]
+            if not np.array_equal(panel[:, :used], identity):
+                weights = self._backend.asarray(panel[:, :used], self._dtype)
+                residuals = matmul_into(buffer[: len(panel), :], weights, residuals)
+            if not self._pivot_each(residuals, identity):
+                return
+            values = self._sampled(modes, self._rows[-len(panel) :])
+            try:
+                combinations = combinations - combinations @ values @ np.linalg.solve(panel @ values, panel)
+            except np.linalg.LinAlgError:
+                return
             report("placing sensors", len(self._sites), self._count)
-        return True
 
     def _pivot_each(self, rows: Array, combinations: HostArray) -> bool:
+        """Pivot on each row of `combinations @ rows` in turn. False if that came to an early end."""
         n_sites = self._candidates.n_sites
         for used in _reach(combinations):
             first, combinations = combinations[0], combinations[1:]
@@ -127,16 +127,6 @@ class _Elimination:
         self._picker.take(site)
         n_sites = self._candidates.n_sites
         return int(site + n_sites * largest_magnitude(residual[site::n_sites]))
-
-    def _combined(self, combinations: HostArray, rows: Array, level: int) -> Array:
-        """`combinations` of the first `rows`, in a buffer that this level of panels keeps."""
-        count, used = combinations.shape
-        if used == count and np.array_equal(combinations, np.eye(count)):
-            return rows[:count, :]
-        if level not in self._buffers:
-            self._buffers[level] = Runner.beside(rows).empty((level, rows.shape[1]), self._dtype)
-        weights = self._backend.asarray(combinations, self._dtype)
-        return matmul_into(self._buffers[level][:count, :], weights, rows[:used, :])
 
     def _sampled(self, rows: Array, index: list[int]) -> HostArray:
         return to_host(take(rows, np.array(index, np.int64), axis=1))

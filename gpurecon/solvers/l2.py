@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace, take, to_host
+from ..backend import Array, HostArray, backend_of, namespace, small_algebra, take, to_host
 from ..linalg.basics import adjoint, cast
 from ..linalg.decompose import svd
 
@@ -51,7 +51,8 @@ class Ridge:
         readings = readings if self._trust is None else readings * self._trust
         is_down = xp.isnan(readings)
         if not bool(xp.any(is_down)):
-            return self._gain @ readings
+            with small_algebra(readings, 2**18):
+                return self._gain @ readings
         known = xp.where(is_down, 0, readings)
         masks, which = unique_columns(to_host(is_down))
         step = max(1, _BATCH_VALUES // (self._design.shape[0] * max(self._design.shape)))

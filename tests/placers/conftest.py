@@ -15,6 +15,5 @@ def path(request, monkeypatch):
         monkeypatch.setattr(greedy, "POOL", 8)
         monkeypatch.setattr(greedy, "_POOL_FROM", 0)
         monkeypatch.setattr(deim, "_PANELS_FROM", 0)
-        monkeypatch.setattr(deim, "CPU_PANELS", (5, 2))
-        monkeypatch.setattr(deim, "GPU_PANELS", (3,))
+        monkeypatch.setattr(deim, "_PANEL", 2)
     return request.param
