@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from ..backend import (
     take,
     to_host,
 )
-from ..linalg.basics import adjoint, cast, double, is_complex, is_single, real, row_squares
+from ..linalg.basics import adjoint, cast, conj, double, is_complex, is_single, real, row_squares
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +61,7 @@ def survey(
     )
     sizes, lows, highs, holes = zip(*notes, strict=True)
     missing = observed = infinite = None
-    for start, hole in zip(np.cumsum([0, *sizes]).tolist(), holes, strict=False):
+    for start, hole in zip(accumulate(sizes, initial=0), holes, strict=False):
         if hole is None:
             continue
         if missing is None or observed is None:
@@ -80,9 +81,9 @@ def survey(
 
 def centered_gram(gram: Array) -> Array:
     """The Gram matrix of the same rows less their means. Sound only where those means are small."""
-    xp = namespace(gram)
-    gram = gram - xp.mean(gram, axis=1, keepdims=True)
-    return gram - xp.mean(gram.mT, axis=1)
+    size = gram.shape[0]
+    means = namespace(gram).sum(gram, axis=1) / size
+    return gram - (means[:, None] + (conj(means) - namespace(gram).sum(means) / size))
 
 
 @lru_cache(maxsize=8)

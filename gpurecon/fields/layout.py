@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..backend import HostArray
+from ..backend import Axis, HostArray
 
 
 class Components(dict[str, Any]):
@@ -83,13 +83,16 @@ class Layout:
         return groups
 
     @cached_property
-    def place_offsets(self) -> list[int]:
+    def place_offsets(self) -> tuple[int, ...]:
         """Where each grid's places start, and their number in all."""
-        return [0, *np.cumsum([self.variables[group[0]].size for group in self.grids]).tolist()]
+        return Axis.of([self.variables[group[0]].size for group in self.grids]).offsets
+
+    def grid_of(self, number: int) -> int:
+        return next(grid for grid, group in enumerate(self.grids) if number in group)
 
     def points_of(self, places: HostArray, number: int) -> tuple[HostArray, HostArray]:
         """Which of `places` lie on the grid of variable `number`, and their flat indices there."""
-        grid = next(grid for grid, group in enumerate(self.grids) if number in group)
+        grid = self.grid_of(number)
         start, stop = self.place_offsets[grid : grid + 2]
         which = np.flatnonzero((places >= start) & (places < stop))
         return which, places[which] - start

@@ -94,7 +94,7 @@ class Output:
         """The variables, with names and dimensions made up where they have none."""
         variables = []
         for number, variable in enumerate(self.layout.variables):
-            grid = next(grid for grid, group in enumerate(self.layout.grids) if number in group)
+            grid = self.layout.grid_of(number)
             stems = ["point"] if len(variable.grid) == 1 else [f"axis{axis}" for axis in range(len(variable.grid))]
             labels = variable.labels or Labels(tuple(stem + f"_{grid}" * (grid > 0) for stem in stems), "time", {}, {})
             variables.append(

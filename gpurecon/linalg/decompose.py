@@ -20,7 +20,7 @@ def gram_svd(gram: Array) -> tuple[Array, Array]:
     xp = namespace(gram)
     with small_algebra(gram):
         values, vectors = xp.linalg.eigh(gram)
-    return xp.sqrt(xp.maximum(xp.flip(values, axis=-1), 0.0)), xp.flip(vectors, axis=-1)
+    return xp.sqrt(xp.maximum(values[..., ::-1], 0.0)), vectors[..., ::-1]
 
 
 def graded_gram_svd(gram: Array, lengths: Array) -> tuple[Array, Array]:

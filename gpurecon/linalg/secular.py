@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -46,7 +47,7 @@ class ExtremeRoot:
         # Equal poles are parted by a rounding error.
         return cls(own, np.where(own, np.inf, np.maximum(np.abs(poles - start), 1e-15 * poles)), side)
 
-    @property
+    @cached_property
     def gap(self) -> float:
         return float(self.distances.min())
 

@@ -24,7 +24,7 @@ class Taper(NamedTuple):
             return products * factors
         xp = namespace(products)
         # A point that is constant has correlation 0.
-        inverse = [xp.where(own > 0, own, xp.inf) ** -0.5 for own in (left, right)]
+        inverse = [1 / xp.sqrt(xp.where(own > 0, own, xp.inf)) for own in (left, right)]
         correlations = products * (inverse[0] * self.weight**0.5)[..., :, None]
         correlations *= inverse[1][..., None, :]
         correlations *= conj(correlations)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, spread_out
+from ..backend import Array, Backend, HostArray, spread_out, to_host
 from ..bases.modes import Decomposition, Spectrum, orient
 from ..linalg.basics import cast
 from .projection import project
@@ -75,6 +75,18 @@ class Basis:
     def energy(self) -> Array:
         """(K,), the cumulative share of the total variance."""
         return self._per_mode(self.spectrum.shares)
+
+    @cached_property
+    def varies(self) -> HostArray:
+        """(n,): whether any mode is nonzero at each point that has data."""
+        # With irrational weights no modes cancel.
+        weights = self.space.runner.home.asarray(np.sqrt(np.arange(2, self.n_modes + 2)), self.space.dtype)
+        with self.space.runner.active():
+            return to_host(weights @ self.patterns) != 0
+
+    def spread(self, backend: Backend) -> Array:
+        """(K,): the standard deviation of each mode's coefficient, in double precision."""
+        return backend.asarray(self.spectrum.values[: self.n_modes] / self.degrees**0.5)
 
     def modes_for(self, energy: float) -> int:
         """The fewest modes that hold the share `energy` of the variance: K95 is `modes_for(0.95)`."""

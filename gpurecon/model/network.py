@@ -86,8 +86,8 @@ class Network:
     @cached_property
     def scale(self) -> Array:
         """(P,): the weight of each reading. A sensor at a point of no weight counts as a typical one."""
-        if self.measurement is not None:
-            return self.space.runner.home.ones(self.size)
+        if self.measurement is not None or self.space.scale is None:
+            return self.space.runner.home.ones(len(self.rows))
         scale = self.space.scale_at(self.rows)
         xp = namespace(scale)
         return xp.where(scale > 0, scale, (self.space.weight_sums.sum() / self.space.rows.size).item() ** 0.5)

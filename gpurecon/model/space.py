@@ -47,6 +47,8 @@ class Space:
         return np.array([float(namespace(self.scale).sum(double(self.scale[part]) ** 2)) for part in self.rows.parts])
 
     def on(self, runner: Runner) -> Space:
+        if runner == self.runner:
+            return self
         scale = None if self.scale is None else runner.home.asarray(self.scale)
         return replace(self, runner=runner, mean=runner.home.asarray(self.mean), scale=scale)
 

@@ -49,11 +49,14 @@ def place(basis: Any, n_sensors: int | None = None, **options: Any) -> HostArray
     settings = Settings.of("place", {"placer": "deim", **options}, known, n_sensors=n_sensors)
     runner = _runner(basis, settings)
     with runner.active():
-        space, modes, is_eligible = _opened(basis, runner, for_placing=True)
-        spread = None
-        if isinstance(basis, Basis):
-            modes = modes if space.scale is None else modes * space.scale
-            spread = runner.home.asarray(basis.spectrum.values[: basis.n_modes] / basis.degrees**0.5)
+        (space, modes), spread, is_eligible = _opened(basis, runner, may_be_batch=True), None, None
+        if not isinstance(basis, Basis):
+            space, modes = _without_land(space, modes)
+        elif space.scale is None:
+            spread, is_eligible = basis.spread(runner.home), basis.varies
+        else:
+            spread, is_eligible = basis.spread(runner.home), basis.varies & (to_host(space.scale) > 0)
+            modes = modes * space.scale
         ground = Ground(space, settings, is_eligible)
         count = n_sensors or max(1, len(ground.constraints.existing), min(modes.shape[-2], ground.n_open))
         ground.check_count(count)
@@ -91,7 +94,7 @@ def solve(basis: Any, sensors: Any, readings: Any, **options: Any) -> Array:
     settings = Settings.of("solve", {"solver": "l2", **options}, known)
     runner = _runner(basis, settings)
     with runner.active():
-        space, modes, _ = _opened(basis, runner, for_placing=False)
+        space, modes = _opened(basis, runner, may_be_batch=False)
         ground = Ground(space, settings)
         if (sensors is None) == (settings.measurement is None):
             raise ValueError("give either sensors, or None and a measurement matrix")
@@ -133,7 +136,7 @@ def _estimator(basis: Any, design: Array, variances: Array | None, settings: Set
     if not isinstance(basis, Basis):
         raise ValueError('solver "bayes" needs the variance of each mode; pass a Basis from pod, or use "l2"')
     home, spectrum = backend_of(design), basis.spectrum
-    spread = home.asarray(spectrum.values[:n_modes] / basis.degrees**0.5)
+    spread = basis.spread(home)
     # What the modes miss acts on the readings like noise.
     missed = spectrum.total - float(np.sum(spectrum.values[:n_modes] ** 2))
     missed = missed / basis.degrees / basis.space.rows.size if missed > 100 * rounding * spectrum.total else 0.0
@@ -145,35 +148,30 @@ def _runner(basis: Any, settings: Settings) -> Runner:
     return Runner.on(resolve(settings.xp, basis.patterns if isinstance(basis, Basis) else basis))
 
 
-def _opened(basis: Any, runner: Runner, *, for_placing: bool) -> tuple[Space, Array, HostArray | None]:
-    """The basis's space, its modes as (..., K, n), and which rows may have a sensor."""
+def _opened(basis: Any, runner: Runner, *, may_be_batch: bool) -> tuple[Space, Array]:
+    """The basis's space, and its modes as (..., K, n)."""
     home = runner.home
     if isinstance(basis, Basis):
-        space, modes = basis.space.on(runner), home.asarray(basis.patterns)
-    else:
-        basis = as_array(basis, "basis")
-        if basis.ndim not in ((2, 3) if for_placing else (2,)) or 0 in basis.shape:
-            raise ValueError(
-                f"basis must be a Basis or have shape (N, K){' or (B, N, K)' * for_placing}; got {basis.shape}"
-            )
-        dtype, size = working_dtype(basis), basis.shape[-2]
-        modes = home.asarray(basis if is_device_array(basis) else unmasked(basis), dtype).mT
-        space = Space(
-            Layout((Variable(None, (size,), 1),)), Axis.of([size]), runner, home.zeros(size, dtype), None, (1.0,)
-        )
-    if not for_placing:
-        return space, modes, None
-    if isinstance(basis, Basis):
-        is_flat = to_host(home.asarray(np.sqrt(np.arange(2, basis.n_modes + 2)), space.dtype) @ modes) == 0
-        return space, modes, ~is_flat if space.scale is None else ~is_flat & (to_host(space.scale) > 0)
+        return basis.space.on(runner), home.asarray(basis.patterns)
+    basis = as_array(basis, "basis")
+    if basis.ndim not in (2, 2 + may_be_batch) or 0 in basis.shape:
+        shapes = "(N, K)" + " or (B, N, K)" * may_be_batch
+        raise ValueError(f"basis must be a Basis or have shape {shapes}; got {basis.shape}")
+    dtype, size = working_dtype(basis), basis.shape[-2]
+    space = Space(Layout((Variable(None, (size,), 1),)), Axis.of([size]), runner, home.zeros(size, dtype), None, (1.0,))
+    return space, home.asarray(basis if is_device_array(basis) else unmasked(basis), dtype).mT
+
+
+def _without_land(space: Space, modes: Array) -> tuple[Space, Array]:
+    """The caller's own `modes` (..., K, N) less their rows of NaN, laid out for a placer."""
+    home = space.runner.home
     with np.errstate(all="ignore"):
         sums = to_host(home.ones((1, modes.shape[-2]), modes.dtype) @ modes).reshape(-1, modes.shape[-1])
-    is_whole = np.isfinite(sums).all(axis=0)
-    if not is_whole.all():
+    if not (is_whole := np.isfinite(sums).all(axis=0)).all():
         if not bool(home.xp.all(home.xp.isnan(take(modes, np.flatnonzero(~is_whole), axis=-1)))):
             raise ValueError(
                 "basis has inf, or NaN in part of a row; only whole rows of NaN (points without data) will do"
             )
         modes = take(modes, np.flatnonzero(is_whole), axis=-1)
         space = replace(space, rows=space.rows.keep(np.flatnonzero(is_whole)))
-    return space, runner.contiguous(modes), None
+    return space, space.runner.contiguous(modes)

@@ -12,7 +12,18 @@ from functools import partial
 
 import numpy as np
 
-from ..backend import Array, HostArray, Runner, largest, namespace, one_blas_thread, report, take, to_host
+from ..backend import (
+    Array,
+    HostArray,
+    Runner,
+    largest,
+    namespace,
+    one_blas_thread,
+    report,
+    small_algebra,
+    take,
+    to_host,
+)
 from ..linalg.basics import double, epsilon, is_single, squared, squared_norms
 from .conditioning import RESOLUTION, Conditioning
 from .picker import Picker, each_basis
@@ -58,7 +69,7 @@ class _Search:
         return None if priority == -math.inf else int(site)
 
     def _next(self) -> int | None:
-        with one_blas_thread():
+        with small_algebra(self._sampled):
             vectors, values, _ = np.linalg.svd(self._sampled, full_matrices=self._sampled.shape[1] < len(self._sampled))
         poles, transform = (values / values[0]) ** 2, vectors.conj().T / values[0]
         rank = int(np.count_nonzero(poles > self._negligible))
