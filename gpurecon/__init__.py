@@ -6,10 +6,11 @@ from .model.filling import Filled, fill_gaps
 from .model.fitting import fit
 from .model.host import to_numpy
 from .model.model import Model
+from .model.placing import place
 from .model.reconstruction import Reconstruction, reconstruct
 from .model.scoring import Score
+from .model.solving import solve
 from .model.storage import load
-from .model.with_basis import place, solve
 from .studies.curve import SensorCurve, sensor_curve
 from .studies.sweep import sweep
 from .studies.sweep_result import Sweep

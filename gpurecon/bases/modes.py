@@ -29,6 +29,10 @@ class Spectrum:
         """The fewest modes that hold this share of the variance; one more than there are values if none do."""
         return 1 + (len(self.values) if energy >= 1 else int(self.shares.searchsorted(energy * (1 - 1e-9))))
 
+    def found_for(self, energy: float) -> int:
+        """The same, but no more than there are values."""
+        return min(self.modes_for(energy), len(self.values))
+
     @cached_property
     def shares(self) -> HostArray:
         """Cumulative, of the variance."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..backend import HostArray
-from .separable import positive_integer
+from ..checks import check_count
 
 
 def random_projection(n_measurements: int, n_points: int, *, seed: int = 0) -> HostArray:
@@ -30,7 +30,7 @@ def random_projection(n_measurements: int, n_points: int, *, seed: int = 0) -> H
     >>> random_projection(20, 1000).shape
     (20, 1000)
     """
-    shape = positive_integer(n_measurements, "n_measurements"), positive_integer(n_points, "n_points")
+    shape = check_count(n_measurements, "n_measurements"), check_count(n_points, "n_points")
     matrix = np.random.default_rng(seed).standard_normal(shape)
     matrix *= shape[0] ** -0.5
     return matrix

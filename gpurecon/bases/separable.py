@@ -3,22 +3,15 @@
 from __future__ import annotations
 
 import math
-import numbers
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ..backend import HostArray
+from ..checks import check_count
 
 _MOST_BYTES_UNASKED = 2**31
-
-
-def positive_integer(value: Any, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a positive integer; got {value!r}")
-    return int(value)
 
 
 def checked(shape: int | Sequence[int], n_modes: int | None, dtype: DTypeLike) -> tuple[tuple[int, ...], int]:
@@ -26,7 +19,7 @@ def checked(shape: int | Sequence[int], n_modes: int | None, dtype: DTypeLike) -
     lengths = [shape] if np.ndim(shape) == 0 else shape
     if np.ndim(lengths) != 1 or not 1 <= np.size(lengths) <= 3:
         raise ValueError(f"shape must be the 1 to 3 lengths of a grid, such as (90, 180); got {shape!r}")
-    grid = tuple(positive_integer(length, "each length in shape") for length in lengths)  # type: ignore[union-attr]
+    grid = tuple(check_count(length, "each length in shape") for length in lengths)  # type: ignore[union-attr]
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64; got {np.dtype(dtype)}")
     n_points = math.prod(grid)
@@ -38,7 +31,7 @@ def checked(shape: int | Sequence[int], n_modes: int | None, dtype: DTypeLike) -
                 f"of memory; give n_modes (each mode takes {mode_bytes / 1e6:,.2f} MB)"
             )
         return grid, n_points
-    if positive_integer(n_modes, "n_modes") > n_points:
+    if check_count(n_modes, "n_modes") > n_points:
         raise ValueError(f"n_modes is {n_modes}, but a grid of shape {grid} has only {n_points} modes")
     return grid, int(n_modes)
 

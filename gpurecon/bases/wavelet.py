@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..backend import HostArray
+from ..checks import needs_extra
 from .separable import checked, products
 
 
@@ -63,7 +64,7 @@ def _filters(name: str) -> Any:
     try:
         import pywt
     except ImportError:
-        raise ImportError("a wavelet basis needs PyWavelets: pip install 'gpurecon[wavelets]'") from None
+        raise ImportError(needs_extra("A wavelet basis", "wavelets")) from None
     # PyWavelets also calls "dmey" orthogonal, but its filter is only an approximation.
     if name not in [known for family in ("haar", "db", "sym", "coif") for known in pywt.wavelist(family)]:
         raise ValueError(

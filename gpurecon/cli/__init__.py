@@ -6,16 +6,15 @@ import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
 
+from ..checks import needs_extra
+
 _NEEDED = ("typer", "rich", "xarray", "pandas", "netCDF4", "matplotlib")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, by default that of this process, and exit with its status."""
     if missing := [name for name in _NEEDED if find_spec(name) is None]:
-        sys.exit(
-            f"The gpurecon command needs the cli extra, for {', '.join(missing)}. "
-            'In a clone of gpurecon, run: pip install ".[cli]"'
-        )
+        sys.exit(needs_extra(f"The gpurecon command, for {', '.join(missing)},", "cli"))
     if arguments is None:
         _start_quickly()
     from .app import run

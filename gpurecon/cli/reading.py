@@ -10,6 +10,7 @@ import xarray
 
 from ..backend import HOST, Runner, report
 from ..backend.staging import copied
+from ..checks import needs_extra
 from ..files import open_field, roles
 from ..files.sources import find_sources
 from ..model.model import Model
@@ -129,9 +130,7 @@ def computing(data: Data, *datasets: xarray.Dataset | None) -> Iterator[list[Any
     try:
         from distributed import Client
     except ImportError:
-        raise ImportError(
-            '--scheduler needs the dask extra. In a clone of gpurecon, run: pip install ".[dask]"'
-        ) from None
+        raise ImportError(needs_extra("--scheduler", "dask")) from None
     report("connecting to the scheduler", 0, 1)
     try:
         client = Client(data.scheduler, timeout=10)

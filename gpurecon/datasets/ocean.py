@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import HOST, HostArray, Runner
-from ..model.settings import check_count
+from ..checks import check_count
 
 _WAVES = (14, 22)
 _PATTERNS = 256

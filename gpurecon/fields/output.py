@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,8 @@ from ..backend import Table, check_disk
 from ..files.atomic import atomic, check_target
 from ..files.npy_writer import NpyWriter
 from . import labelled
-from .layout import Labels, Layout, Variable
+from .layout import Layout
+from .netcdf_output import created, with_labels
 from .snapshots import variables_of
 
 
@@ -58,7 +59,7 @@ class Output:
             if paths[0].suffix == ".npy":
                 yield [[self._npy(path, dtype, stack)] for path, (_, dtype) in zip(paths, self._kinds, strict=True)]
             else:
-                yield self._netcdf(paths[0], stack)
+                yield created(paths[0], stack, self.layout, self._kinds, self.n_times, self.times)
 
     def results(self) -> list[Any]:
         """What was written, without loading it: the field, then its errors."""
@@ -70,7 +71,7 @@ class Output:
 
         # Closed, the file can be moved or replaced; xarray opens it again to read.
         with xarray.open_dataset(self.target, engine="netcdf4", auto_complex=self.dtype.kind == "c") as dataset:
-            variables = self._labelled
+            variables = with_labels(self.layout)
             return [
                 labelled.to_container([dataset[own.name + ending] for own in variables], self.layout)
                 for ending, _ in self._kinds
@@ -88,19 +89,6 @@ class Output:
     def _paths(self) -> list[Path]:
         path = Path(self.target)
         return [path.with_stem(path.stem + ending) for ending, _ in self._kinds] if path.suffix == ".npy" else [path]
-
-    @property
-    def _labelled(self) -> list[Variable]:
-        """The variables, with names and dimensions made up where they have none."""
-        variables = []
-        for number, variable in enumerate(self.layout.variables):
-            grid = self.layout.grid_of(number)
-            stems = ["point"] if len(variable.grid) == 1 else [f"axis{axis}" for axis in range(len(variable.grid))]
-            labels = variable.labels or Labels(tuple(stem + f"_{grid}" * (grid > 0) for stem in stems), "time", {}, {})
-            variables.append(
-                replace(variable, name="field" if variable.name is None else str(variable.name), labels=labels)
-            )
-        return variables
 
     def _own_tables(self) -> list[list[Table]]:
         if self.with_std and not (isinstance(self.target, tuple) and len(self.target) == 2):
@@ -122,55 +110,3 @@ class Output:
         variable = self.layout.variables[0]
         writer = NpyWriter(stack.enter_context(path.open("wb")), variable.shape(self.n_times), dtype)
         return Table(writer, variable.time_axis)
-
-    def _netcdf(self, path: Path, stack: ExitStack) -> list[list[Table]]:
-        """xarray writes the coordinates and dates; the fields are then added empty."""
-        import netCDF4
-        import xarray
-
-        times = self.times and {
-            name: label if label.ndim else label.set_dims(name) for name, label in self.times.items()
-        }
-        shells = {}
-        for variable in self._labelled:
-            assert variable.labels is not None
-            values = np.broadcast_to(0, variable.shape(self.n_times))
-            shells[variable.name] = labelled.to_dataarray(values, variable, variable.labels.time_dim, times)
-        shell = xarray.Dataset(shells, attrs=_storable(self.layout.attrs))
-        coordinates = shell.drop_vars(list(shells)).reset_coords()
-        for label in coordinates.variables.values():
-            label.attrs = _storable(label.attrs)
-        coordinates.to_netcdf(path, engine="netcdf4")
-
-        file = stack.enter_context(netCDF4.Dataset(path, "a", auto_complex=True))
-        file.set_fill_off()
-        for dim, size in shell.sizes.items():
-            if dim not in file.dimensions:
-                file.createDimension(str(dim), size)
-        tables: list[list[Table]] = [[] for _ in self._kinds]
-        for (ending, dtype), own in zip(self._kinds, tables, strict=True):
-            for variable in self._labelled:
-                array = shell[variable.name]
-                attrs = _of_errors(array.attrs, variable.name) if ending else array.attrs
-                if others := [str(name) for name in array.coords if name not in array.dims]:
-                    attrs = attrs | {"coordinates": " ".join(others)}
-                stored = file.createVariable(variable.name + ending, dtype, array.dims, fill_value=False)
-                stored.setncatts(_storable(attrs))
-                own.append(Table(stored, variable.time_axis))
-        return tables
-
-
-def _of_errors(attrs: dict[str, Any], name: str) -> dict[str, Any]:
-    described = {"long_name": f"standard error of {attrs.get('long_name', name)}"}
-    if "standard_name" in attrs:
-        described["standard_name"] = f"{attrs['standard_name']} standard_error"
-    return described | {key: attrs[key] for key in ("units",) if key in attrs}
-
-
-def _storable(attrs: dict[str, Any]) -> dict[str, Any]:
-    """NetCDF holds text and numbers; any other attribute becomes text. Packing no longer applies."""
-    return {
-        str(key): value if np.asarray(value, object).ndim < 2 and np.asarray(value).dtype.kind in "iuf" else str(value)
-        for key, value in attrs.items()
-        if key not in ("scale_factor", "add_offset", "_FillValue")
-    }

@@ -49,6 +49,11 @@ def require(values: HostArray, is_good: HostArray, name: str, rule: str) -> None
         raise ValueError(f"{name} must be {rule} at every point that has data; got {values[is_good.argmin()]}")
 
 
+def at_least_zero(values: HostArray, name: str) -> HostArray:
+    require(values, np.isfinite(values) & (values >= 0), name, "finite and at least 0")
+    return values
+
+
 def _floats(value: Any, name: str) -> HostArray:
     values = unmasked(value)
     if values.dtype.kind not in "biuf":

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .atomic import PathLike
-from .layout import Contents
+from .contents import Contents
+from .layout import layout_of
 from .packing import Packing
 from .sources import find_sources
 from .times import decode_times, time_text
@@ -59,7 +60,7 @@ def describe(paths: PathLike | Iterable[PathLike], *, time_axis: int | str | Non
                     name, VariableSummary(name, array.dims, array.shape, dtype, units, long_name)
                 )
                 try:
-                    layout = contents.layout(name, time_axis)
+                    layout = layout_of(contents, name, time_axis)
                 except ValueError:
                     if time_axis is not None:
                         raise

@@ -1,14 +1,15 @@
-"""Gram matrices of one set of modes under many masks."""
+"""Many masks on one set of modes: their Gram matrices, and which of them are alike."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from ..backend import Array, backend_of, namespace, take
+from ..backend import Array, HostArray, backend_of, namespace, take
 from .basics import adjoint, cast, conj, is_complex
 
 # Each chunk adds a whole result to the sum, so a chunk must be long enough to pay for that.
 _FEWEST_POINTS = 256
+_GRAM_VALUES = 2**24
 # On a CPU, the operations for one mask that are worth a few calls of their own.
 _ONE_BY_ONE_FROM = 2**22
 
@@ -74,3 +75,16 @@ def _by_pairs(modes: Array, mask: Array) -> Array:
         upper += cast(mask[chunk, :], modes.dtype).mT @ pairs.mT
     entries = backend.xp.concat([upper, conj(upper)], axis=1) if is_complex(modes) else upper
     return backend.xp.reshape(take(entries, position.ravel(), axis=1), (n_masks, n_modes, n_modes))
+
+
+def unique_columns(mask: HostArray) -> tuple[HostArray, HostArray]:
+    """The distinct columns of a boolean matrix as rows, and which of them each column is."""
+    packed = np.ascontiguousarray(np.packbits(mask, axis=0).T)
+    _, first, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
+    return mask.T[first], which
+
+
+def in_groups(times: HostArray, n_modes: int) -> list[HostArray]:
+    """`times`, so many at once that their Gram matrices take little memory."""
+    step = max(1, _GRAM_VALUES // n_modes**2)
+    return [times[start : start + step] for start in range(0, len(times), step)]

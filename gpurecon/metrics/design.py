@@ -2,20 +2,77 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
-from ..backend import Array, HostArray
+from ..backend import HostArray, to_host
+from ..model.basis import Basis
+from ..model.constraints import Ground
+from ..model.model import Model
 from ..model.network import Network
+from ..model.settings import Settings
 
 
-def sampled(network: Network, patterns: Array) -> Array:
-    """T (channels, K): `patterns` (K, n) as the sensors read them, in the weighted space."""
-    return (network.sample(patterns) * network.scale).mT
+def coherence(source: Any, sensors: Sequence[int] | HostArray | None = None) -> Any:
+    """sqrt(N) max |T|, for the orthonormal modes T at the sensors; a dict for several variables.
+
+    Parameters
+    ----------
+    source
+        A Basis, a Model, or the caller's own (N, K) modes. N counts the points with data, of all variables.
+    sensors
+        Flat indices; by default a Model's own.
+
+    Examples
+    --------
+    >>> coherence(np.eye(4, 2), [0, 3])
+    2.0
+    """
+    matrix, network = _sampled(source, sensors)
+    if network is None:
+        return coherences(matrix, np.zeros(len(matrix)), 1, len(to_host(source)))[0]
+    layout, n_points = network.space.layout, network.space.rows.size
+    return layout.by_variable(coherences(matrix, network.variables, len(layout.names), n_points))
 
 
-def variables(network: Network) -> HostArray:
-    """The number of the variable that each row of T reads."""
-    return np.repeat(np.arange(len(network.channels)), [len(which) for which, _ in network.channels])[network.is_live]
+def condition_number(source: Any, sensors: Sequence[int] | HostArray | None = None) -> float:
+    """The largest singular value of that T over its least. That of T'T is the square.
+
+    Examples
+    --------
+    >>> condition_number(np.diag([4.0, 1.0, 0.5])[:, :2], [0, 1])
+    4.0
+    """
+    return condition(_sampled(source, sensors)[0])
+
+
+def _sampled(source: Any, sensors: Any) -> tuple[HostArray, Network | None]:
+    if sensors is None and not isinstance(source, Model):
+        raise ValueError("sensors must be given, unless the first argument is a Model")
+    if sensors is not None and not to_host(sensors).size:
+        raise ValueError("sensors is empty; give at least one flat index")
+    if not isinstance(source, Basis | Model):
+        modes, rows = to_host(source), to_host(sensors)
+        if (
+            modes.ndim != 2
+            or rows.ndim != 1
+            or rows.dtype.kind not in "iu"
+            or ((rows < 0) | (rows >= len(modes))).any()
+        ):
+            raise ValueError(f"expected (N, K) modes and a list of their rows; got shape {modes.shape} and {sensors!r}")
+        return modes[rows], None
+    space, patterns = source.space, source.patterns
+    if isinstance(source, Model) and source.summary.n_modes is None:
+        raise ValueError("this model's estimate is not inside K modes; fit with n_modes, or pass a Basis and sensors")
+    with space.runner.active():
+        if sensors is None and isinstance(source, Model):
+            network = source.network
+        else:
+            ground = Ground(space, Settings())
+            network = ground.network(ground.sites_of(sensors, "sensors"))
+        return to_host(network.design(patterns)), network
 
 
 def coherences(design: HostArray, numbers: HostArray, n_variables: int, n_points: int) -> list[float]:

@@ -14,11 +14,9 @@ import numpy as np
 
 from ..backend import Array, HostArray, Matrix, backend_of, matmul_like, namespace, take, to_host
 from ..linalg.basics import cast, conj, double, real, squared, squared_norms
-from ..linalg.masked import masked_grams
+from ..linalg.masked import in_groups, masked_grams
 from ..model.basis import Basis
 from ..model.projection import project
-
-_GRAM_VALUES = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +79,7 @@ def misfits(basis: Basis, matrix: Matrix, reference: Array | None = None) -> Ite
     if len(times := np.flatnonzero(~is_gappy)):
         own = [take(values, times, axis=-1) for values in (double(reference), residuals, overlaps, weights)]
         yield Misfit(times, own[0], own[1], own[2], grams, own[3])
-    gappy, step = np.flatnonzero(is_gappy), max(1, _GRAM_VALUES // basis.n_modes**2)
-    for start in range(0, len(gappy), step):
-        times = gappy[start : start + step]
+    for times in in_groups(np.flatnonzero(is_gappy), basis.n_modes):
         some, known = matrix.at(columns=matrix.columns.keep(times)), take(reference, times, axis=1)
         yield Misfit(times, double(known), *_summed(basis, some, known, masked=True))
 

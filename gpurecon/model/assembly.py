@@ -51,7 +51,7 @@ def _estimate(learner: Learner, design: Design) -> tuple[Estimator, Array]:
         )
         coefficients = double(coefficients if used is None else take(coefficients, used, axis=1))
         frame = Frame(coefficients if given is None else given.coefficients)
-        sensors = replace(sensors, patterns=network.sample(patterns) * network.scale)
+        sensors = replace(sensors, patterns=network.design(patterns).mT)
     estimator, temporal = recipe.build(learner.validator.whole, sensors, frame)
     if temporal is not None:
         (patterns,) = learner.training.anomalies.run(

@@ -11,16 +11,11 @@ import numpy as np
 from ..backend import Array, HostArray, to_host
 from ..fields.geometry import Geometry, geometry_of
 from ..fields.layout import Variable
-from ..fields.per_point import on_grid, per_row, require
+from ..fields.per_point import at_least_zero, on_grid, per_row, require
 from ..placers import Candidates, Constraints
 from .network import Network
 from .settings import Settings
 from .space import Space
-
-
-class TooManySensors(ValueError):
-    def __init__(self, asked: int, fit: int, why: str) -> None:
-        super().__init__(f"n_sensors={asked}, but only {fit} fit: {why}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,9 +75,7 @@ class Ground:
         """The instruments' standard error at each kept row, in the caller's units."""
         if self.settings.noise is None:
             return None
-        noise = self._kept(self.settings.noise, "noise")
-        require(noise, np.isfinite(noise) & (noise >= 0), "noise", "finite and at least 0")
-        return noise
+        return at_least_zero(self._kept(self.settings.noise, "noise"), "noise")
 
     def candidates(self, modes: Array, spread: Array | None = None) -> Candidates:
         """What a placer sees of weighted `modes` (..., K, n)."""
@@ -99,8 +92,7 @@ class Ground:
         if network.measurement is None:
             noise = self.noise[network.rows]  # type: ignore[index]
         else:
-            noise = on_grid(self.settings.noise, Variable(None, (network.size,), 1), "noise")
-            require(noise, np.isfinite(noise) & (noise >= 0), "noise", "finite and at least 0")
+            noise = at_least_zero(on_grid(self.settings.noise, Variable(None, (network.size,), 1), "noise"), "noise")
         return (self.space.runner.home.asarray(np.array(noise)) * network.scale) ** 2
 
     def check_count(self, count: int) -> None:
@@ -110,12 +102,12 @@ class Ground:
             )
         if count > self.n_open:
             why = f"{self.n_open} of the {self.space.layout.place_offsets[-1]} points are allowed, have data and vary"
-            raise TooManySensors(count, self.n_open, why)
+            raise _too_many(count, self.n_open, why)
 
     def check_placed(self, sites: HostArray, count: int) -> None:
         if sites.shape[-1] < count:
             spacing = f"min_distance={self.settings.min_distance}"
-            raise TooManySensors(count, sites.shape[-1], f"after those, no allowed point is {spacing} from them all")
+            raise _too_many(count, sites.shape[-1], f"after those, no allowed point is {spacing} from them all")
 
     def network(self, sites: HostArray) -> Network:
         geometry = self.geometry and self.geometry.at(sites)
@@ -166,3 +158,7 @@ class Ground:
     def _kept(self, value: Any, name: str) -> HostArray:
         values = per_row(value, self.space.layout, name)
         return values if self.space.rows.kept is None else values[self.space.rows.kept]
+
+
+def _too_many(asked: int, fit: int, why: str) -> ValueError:
+    return ValueError(f"n_sensors={asked}, but only {fit} fit: {why}")

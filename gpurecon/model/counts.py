@@ -50,7 +50,7 @@ class Counts:
         return cls(settings, solver, size, size, size)
 
     def sensors(self, spectrum: Spectrum) -> int:
-        default = _SENSORS_PER_MODE * min(spectrum.modes_for(0.95), len(spectrum.values))
+        default = _SENSORS_PER_MODE * spectrum.found_for(0.95)
         default = default if self.settings.target_rmse is None else _MOST_FOR_A_TARGET
         return self.asked or min(max(default, self.least), self.most)
 

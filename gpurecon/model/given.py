@@ -11,11 +11,11 @@ import numpy as np
 from ..backend import Array, HostArray, namespace, spread_out, take, to_host
 from ..bases import NAMED_BASES
 from ..bases.modes import Decomposition, Spectrum
+from ..checks import check_name
 from ..fields.snapshots import as_array, variables_of
 from ..linalg.basics import adjoint, cast, conj, is_complex
 from ..linalg.decompose import gram_svd
 from .basis import Basis
-from .settings import check_name
 from .space import Space
 from .training import Training
 

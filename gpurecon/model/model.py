@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, Table, namespace
+from ..backend import Array, HostArray, Matrix
 from ..estimation.estimator import Estimator
 from ..fields.output import Output
 from ..fields.results import wrap
@@ -143,33 +143,12 @@ class Model:
             snapshots = space.read(data)
             matrix = space.runner.hold(snapshots.matrix)
             coefficients = project(space, basis.patterns, basis.spectrum, basis.degrees, matrix)
-            tables = space.tables(space.expansion(basis.patterns, coefficients))
-            for number, table in enumerate(tables):
-                (values,) = space.runner.run(
-                    _overlay_block,
-                    matrix.variable(number),
-                    points=[table.array if table.time_axis == 0 else table.array.mT],
-                    combine=["join"],
-                )
-                tables[number] = Table(values, 0)
+            tables = space.overlaid(matrix, space.expansion(basis.patterns, coefficients))
             return wrap(space.layout, tables, snapshots.times, snapshots.is_single)
 
     def sensor_table(self) -> Any:
         """A pandas DataFrame with a row for each sensor: name, rank, flat index, coordinates and importance."""
-        import pandas
-
-        network, layout = self.network, self.space.layout
-        columns: dict[str, Any] = {"name": network.names, "rank": np.arange(1, network.size + 1)}
-        if network.measurement is None:
-            columns |= {"index": network.places, **network.coordinates()}
-        if network.moved is not None:
-            unit = "_km" if network.geometry and network.geometry.on_sphere else ""
-            columns[f"moved{unit}"] = np.pad(
-                network.moved, (0, network.size - len(network.moved)), constant_values=np.nan
-            )
-        if layout.container == "array":
-            return pandas.DataFrame(columns | {"importance": self.importance})
-        return pandas.DataFrame(columns | {f"importance_{name}": added for name, added in self.importance.items()})
+        return self.network.table(self.importance)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write one .npz file, without pickle, that `load` opens on any backend."""
@@ -205,8 +184,3 @@ class Model:
 
     def __repr__(self) -> str:
         return "\n".join(self.describe())
-
-
-def _overlay_block(known: Array, estimate: Array) -> tuple[Array]:
-    xp = namespace(known)
-    return (xp.where(xp.isnan(known.mT), estimate, known.mT),)

@@ -64,6 +64,11 @@ class Network:
         """The sensor of each live channel."""
         return np.concatenate([which for which, _ in self.channels])[self.is_live]
 
+    @property
+    def variables(self) -> HostArray:
+        """The number of the variable that each live channel reads."""
+        return np.repeat(np.arange(len(self.channels)), [len(which) for which, _ in self.channels])[self.is_live]
+
     def coordinates(self) -> dict[str, HostArray]:
         """Each sensor's coordinates by name: those of `geometry`, and any other labels that vary over its grid."""
         layout = self.space.layout
@@ -79,9 +84,27 @@ class Network:
         reserved = ("name", "rank", "index", "importance")
         return {f"grid_{name}" if name in reserved else name: values for name, values in columns.items()}
 
+    def table(self, importance: Any) -> Any:
+        """A pandas DataFrame with a row for each sensor. `importance` is (P,), or a dict of those by variable."""
+        import pandas
+
+        columns: dict[str, Any] = {"name": self.names, "rank": np.arange(1, self.size + 1)}
+        if self.measurement is None:
+            columns |= {"index": self.places, **self.coordinates()}
+        if self.moved is not None:
+            unit = "_km" if self.geometry and self.geometry.on_sphere else ""
+            columns[f"moved{unit}"] = np.pad(self.moved, (0, self.size - len(self.moved)), constant_values=np.nan)
+        if self.space.layout.container == "array":
+            return pandas.DataFrame(columns | {"importance": importance})
+        return pandas.DataFrame(columns | {f"importance_{name}": added for name, added in importance.items()})
+
     def sample(self, values: Array) -> Array:
         """`values` (..., n) as the channels see them, (..., P), in double precision."""
         return double(take(values, self.rows, axis=-1) if self.measurement is None else values @ self.measurement.mT)
+
+    def design(self, patterns: Array) -> Array:
+        """T (channels, K): `patterns` (K, n) as the sensors read them, in the weighted space."""
+        return (self.sample(patterns) * self.scale).mT
 
     @cached_property
     def scale(self) -> Array:

@@ -7,10 +7,8 @@ import numpy as np
 from ..backend import Array, Matrix, backend_of, namespace, take, to_host
 from ..bases.modes import Spectrum
 from ..linalg.basics import conj, double, is_single, real, squared_norms
-from ..linalg.masked import masked_grams
+from ..linalg.masked import in_groups, masked_grams
 from .space import Space, refuse_infinity
-
-_GRAM_VALUES = 2**24
 
 
 def project(space: Space, modes: Array, spectrum: Spectrum, degrees: int, matrix: Matrix) -> Array:
@@ -22,8 +20,8 @@ def project(space: Space, modes: Array, spectrum: Spectrum, degrees: int, matrix
     is_gappy = to_host(~xp.isfinite(products[0, :]))
     if not is_gappy.any():
         return products
-    gappy, parts = np.flatnonzero(is_gappy), []
-    for times in np.array_split(gappy, -(-len(gappy) * modes.shape[0] ** 2 // _GRAM_VALUES)):
+    parts = []
+    for times in in_groups(np.flatnonzero(is_gappy), modes.shape[0]):
         some = matrix.at(columns=matrix.columns.keep(times))
         grams, sums, energies = space.runner.run(
             _masked_block, some, points=points, combine=["sum"] * 3, step="projecting around gaps"

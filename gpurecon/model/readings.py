@@ -80,7 +80,7 @@ def refuse_impossible(readings: Readings, network: Network, extremes: HostArray,
     """With lo and hi a variable's training extremes and R their distance, refuse what is outside
     [lo - 2R, hi + 2R], and a usual marker outside [lo, hi]. Real records overshoot by well under R."""
     values: Array = to_host(readings.values)
-    numbers = np.repeat(np.arange(len(extremes)), [len(which) for which, _ in network.channels])[network.is_live]
+    numbers = network.variables
     low, high = extremes[numbers].T[:, :, None]
     sizes = np.abs(values) if values.dtype.kind == "c" else values
     if network.measurement is not None:

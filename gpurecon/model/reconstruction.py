@@ -95,20 +95,19 @@ def reconstruct(
     """
     settings = Settings.of("reconstruct", options, n_sensors=n_sensors)
     # A mistake in the test data or the output should not wait for the fit.
-    output = None
-    if test is not None or out is not None:
-        given = training_snapshots(data, settings.time_axis)
-        given = given if test is None else new_snapshots(test, given.layout, given.matrix.dtype)
-        if out is not None:
-            output = Output(out, overwrite, given.layout, given.matrix.dtype, given.matrix.shape[1], given.times)
-            output.check()
-    with opened(data, settings) as (snapshots, runner):
+    given, output = training_snapshots(data, settings.time_axis), None
+    rebuilt = given if test is None else new_snapshots(test, given.layout, given.matrix.dtype)
+    if out is not None:
+        output = Output(out, overwrite, given.layout, given.matrix.dtype, rebuilt.matrix.shape[1], rebuilt.times)
+        output.check()
+    with opened(given, settings) as (snapshots, runner):
         model, training = fitted(snapshots, runner, settings)
-        rebuilt = snapshots if test is None else model.space.read(test)
-        matrix = training.observed if test is None else runner.hold(rebuilt.matrix)
-        coefficients = (
-            model.coefficients(model.network.read(matrix)) if test is None else model.estimate(matrix, rebuilt)
-        )
+        if test is None:
+            matrix = training.observed
+            coefficients = model.coefficients(model.network.read(matrix))
+        else:
+            matrix = runner.hold(rebuilt.matrix.at(model.space.rows))
+            coefficients = model.estimate(matrix, rebuilt)
         is_lazy = test is None and not training.coverage.n_gaps and not (output and output.is_array)
 
         def score() -> Score:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral, Real
 from types import ModuleType
 from typing import Any
 
 from ..backend import Reporter, parse_bytes
 from ..bases.pod import METHODS
+from ..checks import check_count, check_name, check_number, checked_flag, suggestion
 from ..placers import PLACERS, Placer
 from ..placers.custom import custom
 from ..solvers import SOLVERS
@@ -57,7 +56,7 @@ class Settings:
         known = known or [name for name in cls.__dataclass_fields__ if name not in fixed]
         for name in options:
             if name not in known:
-                raise TypeError(f"{call} has no option {name!r}{_suggestion(name, known)}; it takes {', '.join(known)}")
+                raise TypeError(f"{call} has no option {name!r}{suggestion(name, known)}; it takes {', '.join(known)}")
         return cls(**fixed, **options)
 
     def __post_init__(self) -> None:
@@ -65,12 +64,12 @@ class Settings:
             if (value := getattr(self, name)) is not None:
                 check_count(value, name)
         check_count(self.seed, "seed", least=0)
-        _check_number(self.energy, "energy", "a share above 0 and at most 1, such as 0.99", lambda x: 0 < x <= 1)
+        check_number(self.energy, "energy", "a share above 0 and at most 1, such as 0.99", lambda x: 0 < x <= 1)
         for name in ("alpha", "min_distance"):
-            _check_number(getattr(self, name), name, "a number of at least 0", lambda x: 0 <= x < math.inf)
-        object.__setattr__(self, "center", _flag(self.center, "center"))
+            check_number(getattr(self, name), name, "a number of at least 0", lambda x: 0 <= x < math.inf)
+        object.__setattr__(self, "center", checked_flag(self.center, "center"))
         if self.scale is not None:
-            _flag(self.scale, "scale")
+            checked_flag(self.scale, "scale")
         if self.n_modes is not None and self.energy is not None:
             raise ValueError(f"got n_modes={self.n_modes} and energy={self.energy}; give one of the two")
         check_name(self.method, "method", METHODS)
@@ -115,28 +114,3 @@ class Settings:
 
 def name_of(method: str | Callable[..., Any]) -> str:
     return method if isinstance(method, str) else getattr(method, "__name__", "custom")
-
-
-def check_count(value: Any, name: str, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}")
-
-
-def check_name(value: Any, name: str, known: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in known:
-        raise ValueError(f"unknown {name} {value!r}{_suggestion(str(value), known)}; use one of {', '.join(known)}")
-
-
-def _flag(value: Any, name: str) -> bool:
-    if not (hasattr(value, "__index__") or hasattr(value, "item")):
-        raise TypeError(f"{name} must be True or False; got {value!r}")
-    return bool(value)
-
-
-def _check_number(value: Any, name: str, rule: str, is_good: Callable[[float], bool]) -> None:
-    if value is not None and (isinstance(value, bool) or not isinstance(value, Real) or not is_good(float(value))):
-        raise ValueError(f"{name} must be {rule}; got {value!r}")
-
-
-def _suggestion(word: str, known: Collection[str]) -> str:
-    return "".join(f" (did you mean {match!r}?)" for match in difflib.get_close_matches(word.lower(), known, n=1))

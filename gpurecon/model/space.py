@@ -85,6 +85,15 @@ class Space:
             expansion.write(self.runner, number, tables[-1])
         return tables
 
+    def overlaid(self, matrix: Matrix, expansion: Expansion) -> list[Table]:
+        """For each variable, the values of `matrix`, and those of `expansion` where it has none."""
+        tables = self.tables(expansion)
+        for number, table in enumerate(tables):
+            points = [table.array if table.time_axis == 0 else table.array.mT]
+            (values,) = self.runner.run(_overlay_block, matrix.variable(number), points=points, combine=["join"])
+            tables[number] = Table(values, 0)
+        return tables
+
     def write(self, output: Output, expansions: Sequence[Expansion]) -> list[Any]:
         """Write a field, or a field and its errors, and return them unloaded."""
         with output.opened() as targets:
@@ -118,3 +127,8 @@ def refuse_infinity(matrix: Matrix, layout: Layout, row: int | None = None) -> V
         number = int(np.searchsorted(matrix.rows.offsets, row, side="right")) - 1
         where = f"{layout.variables[number].title}, at point {row - matrix.rows.offsets[number]}"
     return ValueError(f"there is an infinite value (inf) in {where}; mark missing values with NaN")
+
+
+def _overlay_block(known: Array, estimate: Array) -> tuple[Array]:
+    xp = namespace(known)
+    return (xp.where(xp.isnan(known.mT), estimate, known.mT),)

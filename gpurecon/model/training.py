@@ -16,7 +16,7 @@ from ..bases.pod import decompose
 from ..fields.alignment import unit_key
 from ..fields.areas import area_weights
 from ..fields.layout import Layout
-from ..fields.per_point import per_row, require
+from ..fields.per_point import at_least_zero, per_row
 from ..fields.snapshots import Snapshots, training_snapshots
 from ..linalg.basics import or_one
 from .gaps import Coverage
@@ -78,8 +78,8 @@ class Training:
 
 @contextmanager
 def opened(data: Any, settings: Settings, guess: int | None = None) -> Iterator[tuple[Snapshots, Runner]]:
-    """The caller's data on the device that computes, which is current inside the block."""
-    snapshots = training_snapshots(data, settings.time_axis)
+    """The caller's data, or their Snapshots, on the device that computes, which is current inside the block."""
+    snapshots = data if isinstance(data, Snapshots) else training_snapshots(data, settings.time_axis)
     runner = Runner.choose(settings.xp, settings.budget, snapshots.array, snapshots.matrix.nbytes)
     check_fits(snapshots.matrix, runner, settings, guess or settings.guess)
     with runner.active(), reporting(settings.progress):
@@ -101,7 +101,7 @@ def prepare(snapshots: Snapshots, runner: Runner, settings: Settings, guess: int
         moments = take(moments, rows.kept, axis=1)
         weights, roots = (None, None) if weights is None else (weights[rows.kept], take(roots, rows.kept))
     if weights is not None:
-        require(weights, np.isfinite(weights) & (weights >= 0), "weights", "finite and at least 0")
+        at_least_zero(weights, "weights")
 
     first, offset, checksum = (moments[row, :] for row in range(3))
     varies = (checksum != 0) | (offset != 0)

@@ -9,7 +9,7 @@ import numpy as np
 from ..backend import Array, Expansion, HostArray, namespace, to_host
 from ..estimation.estimator import Estimator
 from ..linalg.basics import cast, squared, squared_norms
-from ..solvers.l2 import unique_columns
+from ..linalg.masked import unique_columns
 from .space import Space
 
 

@@ -92,7 +92,7 @@ def error_curve(curve: Any, *, variable: Any = None, units: str = "", ax: Any = 
     return ax
 
 
-def sweep_maps(sweep: Any, metric: str = "eps2", *, ax: Any = None) -> list[Any]:
+def sweep_maps(sweep: Any, metric: str = "eps2", *, variable: Any = None, ax: Any = None) -> list[Any]:
     """Draw an error over the numbers of modes and sensors, for each placer on one scale, and return a list of axes.
 
     Parameters
@@ -101,6 +101,8 @@ def sweep_maps(sweep: Any, metric: str = "eps2", *, ax: Any = None) -> list[Any]
         The result of `sweep`. Cells without a value are grey.
     metric
         "mse", "eps1" or "eps2".
+    variable
+        For "mse", which of several variables; by default the first.
     ax
         Matplotlib axes for each placer; by default those of a new figure.
     """
@@ -109,7 +111,10 @@ def sweep_maps(sweep: Any, metric: str = "eps2", *, ax: Any = None) -> list[Any]
     axes = axes_for(ax, len(sweep.placers), (4.8, 3.6), columns=2)
     from matplotlib.colors import LogNorm
 
-    errors = getattr(sweep, metric)
+    errors, label = getattr(sweep, metric), _METRICS[metric]
+    if isinstance(errors, dict):
+        name = list(errors)[chosen(list(errors), variable)]
+        errors, label = errors[name], f"{label} of {name}"
     known = errors[np.isfinite(errors) & (errors > 0)]
     low, high = (known.min(), known.max()) if known.size else (1.0, 1.0)
     # With about as many modes as sensors the error can explode, which would leave all other cells one colour.
@@ -123,7 +128,7 @@ def sweep_maps(sweep: Any, metric: str = "eps2", *, ax: Any = None) -> list[Any]
         for axis, counts in ((own.xaxis, sweep.n_sensors), (own.yaxis, sweep.n_modes)):
             ticks = range(0, len(counts), -(-len(counts) // _MOST_TICKS))
             axis.set_ticks(ticks, [str(counts[tick]) for tick in ticks])
-        colour_bar(own, image, _METRICS[metric], "max" if high > top else "neither")
+        colour_bar(own, image, label, "max" if high > top else "neither")
     return axes
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import needs_extra
+
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 LAND, GAP = "#9a9a9a", "#d6d6d6"
 # Okabe and Ito's palette, whose colours stay apart under the common kinds of colour blindness.
@@ -19,7 +21,7 @@ AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 def require_matplotlib() -> None:
     if find_spec("matplotlib") is None:
-        raise ImportError("plots need matplotlib, which comes with the cli extra: pip install 'gpurecon[cli]'")
+        raise ImportError(needs_extra("Plotting with matplotlib", "cli"))
 
 
 def axes_for(ax: Any, count: int, size: tuple[float, float], columns: int = 1) -> list[Any]:

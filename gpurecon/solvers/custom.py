@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..backend import Array, backend_of, namespace, take, to_host
-from .l2 import unique_columns
+from ..linalg.masked import unique_columns
 
 
 def custom(solve: Callable[[Array, Array], Array], design: Array, readings: Array) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from ..backend import Array, HostArray, backend_of, namespace, small_algebra, take, to_host
 from ..linalg.basics import adjoint, cast
 from ..linalg.decompose import svd
+from ..linalg.masked import unique_columns
 
 # A snapshot's own system is trusted down to this share of the largest precision; below it, an SVD decides.
 _TRUSTED = 1e-6
@@ -112,10 +113,3 @@ class Ridge:
             direct = (gains @ known.mT[:, :, None])[:, :, 0].mT
             coefficients = xp.where(take(is_sound, which), coefficients, cast(direct, coefficients.dtype))
         return coefficients
-
-
-def unique_columns(mask: HostArray) -> tuple[HostArray, HostArray]:
-    """The distinct columns of a boolean matrix as rows, and which of them each column is."""
-    packed = np.ascontiguousarray(np.packbits(mask, axis=0).T)
-    _, first, which = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], return_index=True, return_inverse=True)
-    return mask.T[first], which

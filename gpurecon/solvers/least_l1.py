@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ..backend import Array, backend_of, namespace, take, to_host
 from ..linalg.basics import adjoint, cast, conj, is_complex, or_one, squared
+from ..linalg.masked import unique_columns
 from .interior import minimise
 from .sparse import ROUNDING, Problem, energy, in_chunks, times
 
@@ -55,8 +54,8 @@ def _without_dust(coefficients: Array, design: Array, readings: Array, seen: Arr
 
 def _patterns(seen: Array) -> tuple[Array, Array]:
     """The distinct rows of `seen`, and which of them each row is."""
-    _, first, which = np.unique(np.packbits(to_host(seen > 0), axis=1), True, True, axis=0)
-    return take(seen, first), backend_of(seen).asarray(which)
+    masks, which = unique_columns(to_host(seen > 0).T)
+    return backend_of(seen).asarray(masks, seen.dtype), backend_of(seen).asarray(which)
 
 
 def _solve_factored(

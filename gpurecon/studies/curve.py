@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..backend import HostArray, report
+from ..checks import check_count
 from ..model.learner import Learner
-from ..model.settings import Settings, check_count, name_of
+from ..model.settings import Settings, name_of
 from ..model.summary import numbers
 from ..model.training import opened, prepare
 

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..backend import HostArray, to_host
+from ..checks import check_count
 from ..fields.snapshots import new_snapshots
-from ..model.settings import CONSTRAINTS, DATA_OPTIONS, Settings, check_count, name_of
+from ..model.settings import CONSTRAINTS, DATA_OPTIONS, Settings, name_of
 from ..model.training import opened, prepare
 from .sweep_cells import measured
-from .sweep_plan import Asked, modes_holding, planned
+from .sweep_plan import Asked, planned
 from .sweep_result import Sweep
 
 
@@ -61,12 +62,11 @@ def sweep(
     asked = Asked(_counts(n_modes, "n_modes"), _counts(n_sensors, "n_sensors"))
     cases = _cases(settings, placers)
     with opened(data, settings) as (snapshots, runner):
-        if test is not None:
-            # A mistake in the test data should not wait for the POD.
-            new_snapshots(test, snapshots.layout, snapshots.matrix.dtype)
+        # A mistake in the test data should not wait for the POD.
+        unseen = None if test is None else new_snapshots(test, snapshots.layout, snapshots.matrix.dtype).matrix
         training = prepare(snapshots, runner, settings, asked.guess)
         plan = planned(training, cases, asked, n_seeds)
-        measures = measured(training, plan, None if test is None else runner.hold(training.space.read(test).matrix))
+        measures = measured(training, plan, unseen and runner.hold(unseen.at(training.space.rows)))
 
     def over_seeds(reduce: Callable[..., HostArray]) -> dict[str, Any]:
         reduced = {}
@@ -76,7 +76,7 @@ def sweep(
         return reduced
 
     names = tuple(name_of(case.placer) for case in cases)
-    k99 = modes_holding(plan.basis.spectrum, 0.99)
+    k99 = plan.basis.spectrum.found_for(0.99)
     results = {**over_seeds(np.mean), "least": over_seeds(np.min), "most": over_seeds(np.max)}
     return Sweep(names, plan.n_modes, plan.n_sensors, plan.k95, k99, test is not None, **results)
 

@@ -13,7 +13,7 @@ from ..backend import Array, HostArray, Matrix, backend_of, host_dtype, report, 
 from ..estimation.estimator import Estimator
 from ..linalg.basics import adjoint, cast
 from ..linalg.decompose import gram_svd
-from ..metrics.design import coherences, condition, sampled, variables
+from ..metrics.design import coherences, condition
 from ..metrics.misfit import Misfit, Yardstick, mean_squares, misfits
 from ..model.readings import Readings, refuse_impossible
 from ..model.training import Training
@@ -40,12 +40,12 @@ def measured(training: Training, plan: Plan, test: Matrix | None) -> dict[str, H
     if test is not None:
         refuse_impossible(Readings(readings, None, False), network, training.extremes, markers_only=True)
     noise = None if noise is None else np.sqrt(to_host(noise))
-    design = sampled(network, basis.patterns)
+    design = network.design(basis.patterns)
     panel = Panel(design, network.anomalies(readings), noise, ground.settings.alpha, training.anomalies.epsilon)
 
     used = np.minimum([plan.k95, *plan.n_modes], basis.n_modes)
     shape = (sum(plan.n_runs), len(plan.n_modes), len(plan.n_sensors))
-    numbers, n_variables = variables(network), len(space.layout.names)
+    numbers, n_variables = network.variables, len(space.layout.names)
     channels = np.full((n_variables, len(everywhere)), -1)
     channels[numbers, network.owners] = np.arange(len(numbers))
     cells = []

@@ -35,7 +35,7 @@ class Asked:
         return max(*(self.n_modes or [64]), *(self.n_sensors or [0]))
 
     def counts(self, spectrum: Spectrum, ground: Ground) -> tuple[HostArray, HostArray]:
-        k95, least = modes_holding(spectrum, 0.95), max(1, len(ground.constraints.existing))
+        k95, least = spectrum.found_for(0.95), max(1, len(ground.constraints.existing))
         # At the full rank a projection leaves no error to compare with.
         n_modes = np.unique(np.minimum(k95 * _K_STARS, max(spectrum.resolved - 1, k95)))
         n_sensors = np.unique(np.clip(k95 * _P_STARS, least, ground.n_open))
@@ -55,10 +55,6 @@ class Plan:
     sites: list[HostArray]
 
 
-def modes_holding(spectrum: Spectrum, share: float) -> int:
-    return min(spectrum.modes_for(share), len(spectrum.values))
-
-
 def planned(training: Training, cases: Sequence[Settings], asked: Asked, n_seeds: int) -> Plan:
     """`cases` differ in their placer only."""
     space, settings, is_eligible = training.space, cases[0], training.is_eligible()
@@ -71,7 +67,7 @@ def planned(training: Training, cases: Sequence[Settings], asked: Asked, n_seeds
 
     def wanted(spectrum: Spectrum) -> int:
         n_modes, n_sensors = asked.counts(spectrum, ground)
-        most = int(n_modes.max()) if asked.n_modes else int(_K_STARS[-1]) * modes_holding(spectrum, 0.95) + 1
+        most = int(n_modes.max()) if asked.n_modes else int(_K_STARS[-1]) * spectrum.found_for(0.95) + 1
         seen = (_seen(own, spectrum, [most], [int(n_sensors.max())]).item() for own in grounds)
         return max(most, spectrum.modes_for(share), *seen)
 
@@ -79,7 +75,7 @@ def planned(training: Training, cases: Sequence[Settings], asked: Asked, n_seeds
     spectrum, rank = found.spectrum, found.modes.shape[0]
     warn_of_rank(replace(settings, n_modes=max(asked.n_modes, default=None)), rank)
     n_modes, n_sensors = asked.counts(spectrum, ground)
-    k95 = modes_holding(spectrum, 0.95)
+    k95 = spectrum.found_for(0.95)
     repertoire = Repertoire(training, found, max(k95, int(n_modes.max())))
     candidates = ground.candidates(*repertoire.weighted(rank))
 

@@ -106,8 +106,8 @@ def test_few_modes_of_a_large_grid_take_little_memory(build, shape):
         ({"shape": ()}, "1 to 3 lengths"),
         ({"shape": (2, 2, 2, 2)}, "1 to 3 lengths"),
         ({"shape": np.ones((3, 1))}, "1 to 3 lengths"),
-        ({"shape": (4, 0)}, "positive integer; got 0"),
-        ({"shape": 4.5}, "positive integer; got 4.5"),
+        ({"shape": (4, 0)}, "at least 1; got 0"),
+        ({"shape": 4.5}, "at least 1; got 4.5"),
         ({"shape": 4, "n_modes": 0}, "n_modes must be"),
         ({"shape": 4, "n_modes": 5}, "only 4 modes"),
         ({"shape": 4, "dtype": int}, "float32 or float64"),
@@ -174,5 +174,5 @@ def test_random_projection_repeats_and_keeps_norms(rng):
     assert_array_equal(matrix, random_projection(300, 1000, seed=0))
     assert not np.array_equal(matrix, random_projection(300, 1000, seed=1))
     assert np.linalg.norm(matrix @ fields) == pytest.approx(np.linalg.norm(fields), rel=0.03)
-    with pytest.raises(ValueError, match="n_measurements must be a positive integer"):
+    with pytest.raises(ValueError, match="n_measurements must be a whole number"):
         random_projection(0, 10)

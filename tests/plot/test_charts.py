@@ -29,3 +29,11 @@ def test_sweep_maps_share_one_scale():
     assert [label.get_text() for label in first.get_xticklabels()] == ["4", "6", "10"]
     with pytest.raises(ValueError, match="unknown metric 'rmse'"):
         plot.sweep_maps(result, "rmse")
+
+
+@pytest.mark.parametrize("variable", [None, "v"])
+def test_sweep_maps_of_one_of_several_variables(variable):
+    X = gr.datasets.synthetic_ocean(200, 30)
+    result = sweep({"u": X, "v": 3 * X[::-1]}, [2, 4], [6, 10], ["qr"])
+    (ax,) = plot.sweep_maps(result, "mse", variable=variable, ax=Figure().subplots())
+    np.testing.assert_array_equal(ax.images[0].get_array(), result.mse[variable or "u"][0])

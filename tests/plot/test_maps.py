@@ -117,7 +117,4 @@ def test_mistakes_are_named(ocean, ax, options, message):
 
 def test_matplotlib_is_needed_only_to_draw():
     code = "import sys; sys.modules['matplotlib'] = None; from gpurecon import plot; plot.field([1.0, 2.0])"
-    assert (
-        "pip install 'gpurecon[cli]'"
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    )
+    assert 'pip install ".[cli]"' in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from ...model.settings import check_name
+from ...checks import check_name
 from ...placers import PLACERS
 from ...studies import sweep as study
 from ..options import Data, Force, HeldOut, Machine, Site, listed, option

@@ -1,0 +1,39 @@
+"""Checks of single arguments, so that one kind of mistake gets one kind of message."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Callable, Collection
+from numbers import Integral, Real
+from typing import Any
+
+
+def check_count(value: Any, name: str, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}")
+    return int(value)
+
+
+def check_name(value: Any, name: str, known: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in known:
+        raise ValueError(f"unknown {name} {value!r}{suggestion(str(value), known)}; use one of {', '.join(known)}")
+
+
+def checked_flag(value: Any, name: str) -> bool:
+    if not (hasattr(value, "__index__") or hasattr(value, "item")):
+        raise TypeError(f"{name} must be True or False; got {value!r}")
+    return bool(value)
+
+
+def check_number(value: Any, name: str, rule: str, is_good: Callable[[float], bool]) -> None:
+    if value is not None and (isinstance(value, bool) or not isinstance(value, Real) or not is_good(float(value))):
+        raise ValueError(f"{name} must be {rule}; got {value!r}")
+
+
+def suggestion(word: str, known: Collection[str]) -> str:
+    return "".join(f" (did you mean {match!r}?)" for match in difflib.get_close_matches(word.lower(), known, n=1))
+
+
+def needs_extra(what: str, extra: str) -> str:
+    """The message for an optional package that is missing."""
+    return f'{what} needs gpurecon[{extra}]. In a clone of gpurecon, run: pip install ".[{extra}]"'
