@@ -41,7 +41,7 @@ def open_field(
 
     Examples
     --------
-    >>> import pathlib, tempfile
+    >>> import pathlib, tempfile, numpy as np
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     path = pathlib.Path(folder, "flow.npz")
     ...     np.savez(path, u=np.ones((5, 3)), x=np.arange(5), y=np.arange(5))

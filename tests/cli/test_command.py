@@ -25,6 +25,14 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"scipy", "xarray", "pandas", "matplotlib", "netCDF4", "dask", "cupy", "rich.console"}
 
 
+def test_a_command_leaves_dask_alone_without_a_scheduler(sea):
+    arguments = [sys.executable, "-v", "-m", "gpurecon", "reconstruct", "sea.nc", "--out", "rebuilt.nc"]
+    run = subprocess.run(arguments, capture_output=True, text=True, check=True)
+    assert "import 'xarray'" in run.stderr
+    assert "import 'dask" not in run.stderr
+    xr.testing.assert_allclose(xr.load_dataarray("rebuilt.nc"), sea)
+
+
 def test_without_the_extra_it_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "typer", None)
     with pytest.raises(SystemExit, match=r'for typer.*pip install "\.\[cli\]"'):

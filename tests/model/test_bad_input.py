@@ -67,6 +67,8 @@ def test_mistakes(data, options, message):
 
 
 def test_wrong_types():
+    with pytest.raises(TypeError, match="center must be True or False; got None"):
+        gr.fit(X, center=None)
     with pytest.raises(TypeError, match="array of numbers"):
         gr.fit("sst.nc")
     with pytest.raises(TypeError, match="did you mean 'n_modes'"):
