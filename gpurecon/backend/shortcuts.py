@@ -8,6 +8,8 @@ import numpy as np
 
 from .namespace import Array, backend_of, namespace
 
+_LONG_COLUMN = 2**14
+
 
 def _is_numpy_like(array: Array) -> bool:
     return hasattr(array, "strides")
@@ -62,8 +64,8 @@ def column(array: Array, index: Any) -> Array:
     if isinstance(index, int):
         return array[..., index : index + 1]
     xp = namespace(array)
-    if _is_numpy_like(array) and array.ndim == 3:
-        return array[xp.arange(array.shape[0]), :, index][..., None]
+    if isinstance(array, np.ndarray) and array.ndim == 3:
+        return array[np.arange(len(array)), :, index][..., None]
     index = xp.reshape(index, (-1,) + (1,) * (array.ndim - 1))
     return xp.take_along_axis(array, xp.broadcast_to(index, (*array.shape[:-1], 1)), axis=array.ndim - 1)
 
@@ -76,8 +78,12 @@ def matmul_like(model: Array, left: Array, right: Array) -> Array:
 
 
 def sum_of_products(left: Array, right: Array, axis: int) -> Array:
-    """The sum of `left * right` along the last axis (-1) or the one before (-2); on the host with no temporary."""
-    if isinstance(left, np.ndarray):
+    """The sum of `left * right` along the last axis (-1) or the one before (-2)."""
+    is_host, (length, width) = isinstance(left, np.ndarray), left.shape[-2:]
+    if axis == -2 and length > (_LONG_COLUMN if is_host else width):
+        # Down long columns a product is faster than either library's sum, and loses fewer digits.
+        return backend_of(left).ones(length, left.dtype) @ (left * right)
+    if is_host:
         return np.einsum("...ij,...ij->..." + "ji"[axis], left, right)
     return namespace(left).sum(left * right, axis=axis)
 

@@ -53,7 +53,7 @@ def map_in_order(
             yield from map(work, items)
             return
         with ThreadPoolExecutor(threads - 1) as pool:
-            ahead = 3 * threads
+            ahead = 2 * threads + 1
             futures = {number: pool.submit(work, item) for number, item in enumerate(items[:ahead])}
             stolen: dict[int, Outcome] = {}
             for number in range(len(items)):

@@ -17,7 +17,7 @@ from .settings import Settings
 
 # Below this many operations, products in double precision cost no more than finding out that they were needed.
 _PRECISE_UP_TO = 2e8
-# Above this many, it pays to look at a sample first, rather than take them twice.
+# Above this many, on a CPU, it pays to look at a sample first, rather than take them twice.
 _SAMPLED_FROM = 2e10
 # Converting a value to double precision takes as long as this many operations.
 _CONVERSION = 200
@@ -57,7 +57,8 @@ def inspect(snapshots: Snapshots, runner: Runner, roots: Array | None, settings:
     gram = n_times <= n_points and not is_randomized(settings.method, matrix.shape, guess)
     operations = n_points * n_times * (n_times + _CONVERSION)
     precise = operations < _PRECISE_UP_TO
-    if gram and operations > _SAMPLED_FROM and matrix.is_resident and settings.fewest_modes > 1:
+    is_dear = gram and operations > _SAMPLED_FROM and runner.compute.is_host
+    if is_dear and matrix.is_resident and settings.fewest_modes > 1:
         rows = to_host(runner.gather(matrix, np.linspace(0, n_points - 1, 3 * n_times, dtype=int)))
         precise = is_single(rows) and looks_steep(rows, settings.fewest_modes, settings.center)
 

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 import gpurecon as gr
 from gpurecon.backend import HOST, Axis, Backend, Matrix, Runner, Table, backend_of, cuda, resolve, room, to_host
+from gpurecon.backend.threads import map_in_order
 
 
 def test_xp_by_module_name_or_data(put):
@@ -84,3 +87,18 @@ def test_progress(capsys):
     assert not capsys.readouterr().err
     gr.fit(X, 5, progress=True)
     assert "reading the data: 100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_threads_do_each_task_once_and_keep_the_order(threads):
+    done = []
+
+    def work(number):
+        time.sleep(0.002 * (number % 3))
+        done.append(number)
+        return -number
+
+    assert list(map_in_order(work, range(40), threads)) == [-number for number in range(40)]
+    assert sorted(done) == list(range(40))
+    with pytest.raises(ZeroDivisionError):
+        list(map_in_order(lambda number: 1 / (number - 20), range(40), threads))

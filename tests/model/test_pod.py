@@ -7,6 +7,7 @@ import gpurecon as gr
 from gpurecon import to_numpy
 from gpurecon.backend import room
 from gpurecon.bases.pod import is_randomized
+from gpurecon.bases.snapshots import looks_steep
 from gpurecon.model import inspection
 from tests.fields_for_tests import low_rank, with_spectrum
 
@@ -40,7 +41,8 @@ def assert_right(basis, X, count, weights=1.0):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", [(700, 60), (60, 700)])
 @pytest.mark.parametrize(
-    ("dtype", "fall"), [("f4", 1e-5), ("f4", 1e-2), ("f8", 1e-9), ("f8", 1e-4), ("c8", 1e-5), ("c16", 1e-9)]
+    ("dtype", "fall"),
+    [("f4", 1e-5), ("f4", 4e-4), ("f4", 1e-2), ("f8", 1e-9), ("f8", 1e-4), ("c8", 1e-5), ("c16", 1e-9)],
 )
 def test_every_mode_is_right(put, rng, method, shape, dtype, fall):
     X = with_spectrum(rng, shape, np.geomspace(1, fall, 30), dtype)
@@ -141,3 +143,12 @@ def test_auto_is_randomized_only_where_both_sides_are_long():
     assert is_randomized("auto", (20_000, 2_000), 66)
     assert not is_randomized("auto", (691_150, 365), 5)
     assert not is_randomized("auto", (20_000, 2_000), 1_000)
+
+
+@pytest.mark.parametrize("fall", [1e-1, 1e-4])
+def test_a_sample_tells_which_precision_is_needed(rng, monkeypatch, fall):
+    monkeypatch.setattr(inspection, "_SAMPLED_FROM", 0)
+    X, steps = with_spectrum(rng, (700, 60), np.geomspace(1, fall, 30), "f4"), []
+    assert_right(gr.pod(X, 30, progress=lambda step, *_: steps.append(step)), X, 30)
+    assert "correlating" not in steps
+    assert looks_steep(X[::4], 30, center=True) == (fall < 1e-3)

@@ -181,3 +181,10 @@ def test_weights_steer_placer_and_error(put, rng):
     assert (result.sensors == sensors).all()
     np.testing.assert_allclose(to_numpy(result.field) * np.sqrt(weights)[:, None], field)
     assert result.rmse == pytest.approx(np.sqrt(np.average((to_numpy(result.field) - X).T ** 2, 1, weights).mean()))
+
+
+def test_the_score_of_a_few_long_snapshots_keeps_its_digits():
+    X = gr.datasets.synthetic_ocean(400_000, 8)
+    model, unseen = gr.fit(X[:, :6], 4, placer="deim", solver="l2"), X[:, 6:].copy()
+    errors = model.predict(model.measure(unseen)).astype(float) - unseen
+    assert model.score(unseen).rmse == pytest.approx(np.sqrt(np.mean(errors**2)), rel=2e-5)
