@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backend import Array, HostArray, namespace, take, to_host
+from ..backend import Array, HostArray, backend_of, namespace, take, to_host
 from ..estimation.folds import Fold, evenly
 from ..estimation.recipe import Frame, Points
 from ..linalg.basics import adjoint, cast, double, epsilon
@@ -120,25 +120,29 @@ class Sample:
             return Frame(fold.training(self.given.coefficients))
         if n_modes is None:
             return None
-        values, right = self.spectrum(fold)
-        values, right = values[: min(n_modes, values.shape[0])], right[:, : min(n_modes, values.shape[0])]
+        (values, right), times = self.spectrum(fold, n_modes), self.training_times(fold)
+        index = np.zeros(fold.n_times, np.int64)
+        index[times] = np.arange(1, len(times) + 1)
+        right = take(namespace(right).concat([0 * right[:1, :], right]), index)
         # Scaled as the modes of all points are, for the solvers whose penalty is not relative.
         values = values / self._share**0.5
-        thinning = (fold.n_train / min(fold.n_train, _MOST_TIMES)) ** 0.5
-        return Frame(values[:, None] * thinning * adjoint(right), right / values)
+        return Frame(values[:, None] * (fold.n_train / len(times)) ** 0.5 * adjoint(right), right / values)
 
-    def spectrum(self, fold: Fold) -> tuple[Array, Array]:
-        """The singular values of the fold's training part, and the right vectors (M, r), zero outside it."""
+    def spectrum(self, fold: Fold, most: int) -> tuple[Array, Array]:
+        """Up to `most` singular values of the fold's `training_values`, and their right vectors as columns."""
         if fold[:2] not in self._spectra:
-            backend, times = self.training.space.runner.home, self.training_times(fold)
             values, right = leading_svd(self.training_values(self.targets, fold), self.n_modes)
             if not values.shape[0]:
                 # Nothing varies in this fold. One mode that is zero everywhere predicts the mean.
-                values, right = backend.ones(1), backend.zeros((len(times), 1), right.dtype)
-            index = np.zeros(fold.n_times, np.int64)
-            index[times] = np.arange(1, len(times) + 1)
-            self._spectra[fold[:2]] = values, take(backend.xp.concat([0 * right[:1, :], right]), index)
-        return self._spectra[fold[:2]]
+                values, right = backend_of(right).ones(1), backend_of(right).zeros((right.shape[0], 1), right.dtype)
+            self._spectra[fold[:2]] = values, right
+        values, right = self._spectra[fold[:2]]
+        return values[: min(most, values.shape[0])], right[:, : min(most, values.shape[0])]
+
+    def modes(self, points: Points, fold: Fold, most: int) -> Array:
+        """Up to `most` of the fold's own modes at `points`, as columns."""
+        values, right = self.spectrum(fold, most)
+        return self.training_values(points, fold) @ (right / values)
 
     def training_times(self, fold: Fold) -> HostArray:
         return np.flatnonzero(fold.is_train)[evenly(fold.n_train, _MOST_TIMES)]

@@ -52,14 +52,14 @@ class Validator:
     def place_in_folds(self, placer: Placer, n_modes: int, count: int) -> HostArray:
         """(folds, P): sites of the sample, chosen on each fold's own first `n_modes` modes."""
         sample, home = self.sample, self.sample.training.space.runner.home
-        spectra = [sample.spectrum(fold) for fold in self.folds]
-        n_modes = min(n_modes, max(values.shape[0] for values, _ in spectra))
+        spectra = [sample.spectrum(fold, n_modes)[0] for fold in self.folds]
+        n_modes = max(values.shape[0] for values in spectra)
         modes = home.zeros((len(spectra), n_modes, len(sample.rows)), sample.training.space.dtype)
         spread = home.zeros((len(spectra), n_modes))
-        for number, (fold, (values, right)) in enumerate(zip(self.folds, spectra, strict=True)):
-            rank = min(n_modes, values.shape[0])
-            modes[number, :rank, :] = cast((sample.points.values @ (right[:, :rank] / values[:rank])).mT, modes.dtype)
-            spread[number, :rank] = values[:rank] / max(1, len(sample.training_times(fold)) - fold.centered) ** 0.5
+        for number, (fold, values) in enumerate(zip(self.folds, spectra, strict=True)):
+            rank, degrees = values.shape[0], max(1, len(sample.training_times(fold)) - fold.centered)
+            modes[number, :rank, :] = cast(sample.modes(sample.points, fold, rank).mT, modes.dtype)
+            spread[number, :rank] = values / degrees**0.5
         return placer.place(self._candidates(modes, spread, sample.points.noise), sample.constraints, count)
 
     def place_on_taper(self, taper: Taper, count: int) -> HostArray:
@@ -125,10 +125,9 @@ class Validator:
         targets, sums = self.sample.targets, []
         xp = namespace(targets.values)
         for fold in self.folds:
-            values, right = self.sample.spectrum(fold)
-            modes, left = targets.values @ (right / values), fold.held_out(targets.values)
+            modes, left = self.sample.modes(targets, fold, most), fold.held_out(targets.values)
             squares = []
-            for number in range(min(most, values.shape[0])):
+            for number in range(modes.shape[1]):
                 mode = modes[:, number : number + 1]
                 left = left - mode * (adjoint(mode) @ left)
                 squares.append(row_squares(left))
