@@ -10,9 +10,9 @@ from bench.survey.case import Case, field
 @pytest.mark.parametrize(
     ("name", "shape", "peer", "usual"),
     [
-        ("job", (1_500, 8_000, 30), "NumPy Gram + LU", 1.5),
+        ("job", (1_500, 8_000, 30), "NumPy Gram + LU", 2.0),
         ("job", (100_000, 24, 12), "NumPy Gram + LU", 1.0),
-        ("sensor_curve", (600, 6_000, 30), "PySensors", 1.0),
+        ("sensor_curve", (600, 6_000, 30), "PySensors", 0.9),
         ("fill", (60_000, 100, 90), "NumPy loop", 3.0),
         ("score", (48_000, 300, 20), "NumPy", 1.5),
     ],

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..backend import Array, HostArray, namespace, take, to_host
+from ..backend import Array, Axis, HostArray, backend_of, namespace, take, to_host
 from ..linalg.basics import adjoint, row_squares
 from ..linalg.decompose import gram_svd, svd
 from ..linalg.taper import Taper, distances
@@ -82,7 +82,8 @@ class Recipe:
             self.ridge + (xp.zeros_like(row_squares(own[:, :0])) if sensors.noise is None else sensors.noise)
         )
         if self.taper is not None:
-            values, left = gram_svd(tapered_products(self.taper, own, sensors.positions))
+            factors = self.taper.by_distance(distances(sensors.positions, sensors.positions, own))
+            values, left = gram_svd(tapered_products(self.taper, own, factors))
             rank = _rank(values, 0.0, 1e-7)
             values, left = xp.maximum(values[:rank], 1e-150), left[:, :rank]
             return Estimator("bayes", left * (values / root), left / (values * root), noise), None
@@ -100,11 +101,14 @@ def loadings(fold: Fold, sensors: Points, frame: Frame | None) -> Array:
     return fold.training(sensors.values) if frame is None else frame.at(sensors) @ frame.coefficients
 
 
-def tapered_products(taper: Taper, values: Array, positions: Array | None) -> Array:
-    """The tapered `values @ values'`, for each of a batch too."""
-    squares = row_squares(values)
-    factors = taper.by_distance(distances(positions, positions, values))
-    return taper.apply(values @ adjoint(values), factors, squares, squares)
+def tapered_products(taper: Taper, values: Array, factors: Array | None) -> Array:
+    """The tapered `values @ values'`, a few rows at a time. `factors` are the taper's by distance, if it has any."""
+    backend, size, squares = backend_of(values), values.shape[0], row_squares(values)
+    products, step = backend.empty((size, size), values.dtype), backend.batch_length(2 * size)
+    for rows in Axis.of([size]).spans(step):
+        own = None if factors is None else factors[rows, :]
+        products[rows, :] = taper.apply(values[rows, :] @ adjoint(values), own, squares[rows], squares)
+    return products
 
 
 def _rank(values: Array, floor: float, share: float) -> int:

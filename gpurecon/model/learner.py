@@ -103,8 +103,11 @@ class Learner:
         validator, recipe, count = self.validator, design.recipe, design.network.size
         if recipe.taper is None or design.place_in_folds is None:
             return design
-        in_folds, placed = design.place_in_folds(), validator.place_on_taper(recipe.taper, count)
-        before, after = validator.honest(recipe, in_folds), validator.honest(recipe, placed[1:])
-        if placed.shape[1] == count and validator.pooled(after) < validator.pooled(before) * (1 - _TAPER_GAIN) ** 2:
-            return Design(self.ground.network(validator.sample.sites[placed[0]]), recipe, placed[1:].copy, after)
+        in_folds, place = design.place_in_folds(), validator.taper_placer(recipe.taper, count)
+        on_taper = place(validator.folds)
+        before, after = validator.honest(recipe, in_folds), validator.honest(recipe, on_taper)
+        if on_taper.shape[1] == count and validator.pooled(after) < validator.pooled(before) * (1 - _TAPER_GAIN) ** 2:
+            (sites,) = place([validator.whole])
+            if len(sites) == count:
+                return Design(self.ground.network(validator.sample.sites[sites]), recipe, on_taper.copy, after)
         return Design(design.network, recipe, in_folds.copy, before)

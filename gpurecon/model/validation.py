@@ -15,8 +15,9 @@ from ..estimation.holdout import Linear, Residuals, Tapered, holdout, squared_er
 from ..estimation.recipe import Frame, Points, Recipe, tapered_products
 from ..estimation.tuning import tuned
 from ..linalg.basics import adjoint, cast, is_complex, row_squares
-from ..linalg.taper import Taper
+from ..linalg.taper import Taper, distances
 from ..placers import Candidates, Placer
+from ..placers.picker import stacked
 from ..placers.variance import variance_on_covariance
 from .network import Network
 from .sample import Sample
@@ -62,22 +63,33 @@ class Validator:
             spread[number, :rank] = values / degrees**0.5
         return placer.place(self._candidates(modes, spread, sample.points.noise), sample.constraints, count)
 
-    def place_on_taper(self, taper: Taper, count: int) -> HostArray:
-        """(1 + folds, P): sites of the sample, chosen on the whole record's tapered covariance and on each fold's."""
-        sample, home = self.sample, self.sample.training.space.runner.home
-        points, cases = sample.points, [self.whole, *self.folds]
+    def taper_placer(self, taper: Taper, count: int) -> Callable[[list[Fold]], HostArray]:
+        """A function from folds to (folds, P) sites of the sample, chosen on each one's tapered covariance."""
+        sample, home, points = self.sample, self.sample.training.space.runner.home, self.sample.points
         # Single precision is plenty to rank places, and halves the memory that each step reads.
-        dtype = "complex64" if is_complex(points.values) else "float32"
+        like = home.zeros(0, "complex64" if is_complex(points.values) else "float32")
         unit = float(home.xp.mean(row_squares(points.values))) / self.whole.n_times
-        values = home.zeros((len(cases), len(sample.rows), len(sample.training_times(self.whole))), dtype)
-        for number, fold in enumerate(cases):
-            own = sample.training_values(points, fold)
-            values[number, :, : own.shape[1]] = cast(
-                own / (unit * max(1, own.shape[1] - fold.centered)) ** 0.5, values.dtype
+        noise = None if points.noise is None else points.noise / unit
+        factors = taper.by_distance(distances(points.positions, points.positions, like))
+
+        def covariance(fold: Fold) -> Array:
+            values = sample.training_values(points, fold)
+            values = cast(values / (unit * max(1, values.shape[1] - fold.centered)) ** 0.5, like.dtype)
+            return tapered_products(taper, values, factors)
+
+        def together(folds: list[Fold]) -> HostArray:
+            modes = covariance(folds[0]) if len(folds) == 1 else home.xp.stack([covariance(fold) for fold in folds])
+            return np.atleast_2d(
+                variance_on_covariance(self._candidates(modes, None, noise), sample.constraints, count)
             )
-        covariances = tapered_products(taper, values, points.positions)
-        candidates = self._candidates(covariances, None, None if points.noise is None else points.noise / unit)
-        return variance_on_covariance(candidates, sample.constraints, count)
+
+        def place(folds: list[Fold]) -> HostArray:
+            step = home.batch_length(len(sample.rows) ** 2)
+            return stacked(
+                [row for start in range(0, len(folds), step) for row in together(folds[start : start + step])]
+            )
+
+        return place
 
     def honest(self, recipe: Recipe, in_folds: HostArray) -> HostArray:
         """`squares` with each fold's own sensors, which are sites of the sample."""
