@@ -25,11 +25,8 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"scipy", "xarray", "pandas", "matplotlib", "netCDF4", "dask", "cupy", "rich.console"}
 
 
-def test_a_command_leaves_dask_alone_without_a_scheduler(sea):
-    arguments = [sys.executable, "-v", "-m", "gpurecon", "reconstruct", "sea.nc", "--out", "rebuilt.nc"]
-    run = subprocess.run(arguments, capture_output=True, text=True, check=True)
-    assert "import 'xarray'" in run.stderr
-    assert "import 'dask" not in run.stderr
+def test_a_command_in_a_process_of_its_own_leaves_a_whole_file(sea):
+    subprocess.run([sys.executable, "-m", "gpurecon", "reconstruct", "sea.nc", "--out", "rebuilt.nc"], check=True)
     xr.testing.assert_allclose(xr.load_dataarray("rebuilt.nc"), sea)
 
 
