@@ -29,7 +29,7 @@ def grid(rng, monkeypatch):
 
 @pytest.fixture(scope="module")
 def workers():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options, silence_logs=50) as local:
         yield local
 
