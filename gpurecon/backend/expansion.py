@@ -15,8 +15,8 @@ from .runner import Runner
 from .shortcuts import matmul_into, take
 from .table import Table
 
-# A file takes fewer and larger writes than a cache would.
-_WRITE_BYTES = 16 * 2**20
+# A file takes fewer and larger writes than a cache would. With time first, each snapshot of a block is one of its own.
+_WRITE_BYTES, _WRITE_POINTS = 16 * 2**20, 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,8 @@ class Expansion:
 
         width = n_times if view is not None else max(n_times, self.patterns.shape[0])
         row_bytes = width * host_dtype(self.patterns).itemsize
-        spans = runner.spans(Axis.of([n_points]), row_bytes, 0 if target.is_resident else _WRITE_BYTES // row_bytes)
+        least = 0 if target.is_resident else max(_WRITE_BYTES // row_bytes, _WRITE_POINTS)
+        spans = runner.spans(Axis.of([n_points]), row_bytes, least)
         # Only this thread writes, as the libraries of most file formats demand.
         for span, block in zip(spans, runner.each(work, spans, "writing the field" * (n_times > 1)), strict=True):
             if block is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -36,10 +37,16 @@ def copied(array: Any, dtype: Any, *, in_memory: bool) -> HostArray:
     for axis in reversed(range(target.ndim)):
         box[axis] = min(target.shape[axis], box[axis] * max(1, _BOX_VALUES // math.prod(box)))
     corners = list(itertools.product(*(range(0, size, side) for size, side in zip(target.shape, box, strict=True))))
-    for done, corner in enumerate(corners, start=1):
-        index = tuple(slice(start, start + side) for start, side in zip(corner, box, strict=True))
-        target[index] = unmasked(array[index])
-        report("reading the files", done, len(corners))
+    # One thread reads, as the libraries of most formats demand, while another stores the box before.
+    with ThreadPoolExecutor(1) as pool:
+        stored = pool.submit(lambda: None)
+        for done, corner in enumerate(corners, start=1):
+            index = tuple(slice(start, start + side) for start, side in zip(corner, box, strict=True))
+            values = unmasked(array[index])
+            stored.result()
+            stored = pool.submit(target.__setitem__, index, values)
+            report("reading the files", done, len(corners))
+        stored.result()
     return target
 
 

@@ -7,6 +7,7 @@ import unicodedata
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
@@ -96,12 +97,15 @@ class Names(Generic[Meaning]):
         return self.loose.get(key(name) if key(name) in self.loose else bare_key(name))
 
 
+# Each cell that could be in the header is looked up several times.
+@lru_cache(maxsize=256)
 def key(name: str) -> str:
     text = unicodedata.normalize("NFKC", name).casefold()
     # S-1 is S1, but station 1-1 is not station 11.
     return re.sub(r"(?<!\d)\.|\.(?!\d)", "", re.sub(r"[\W_]+", ".", re.sub(r"(?<!\d)0+(?=\d)", "", text)))
 
 
+@lru_cache(maxsize=256)
 def bare_key(name: str) -> str:
     return key(re.sub(r"\s*[(\[][^()\[\]]*[)\]]$", "", name))
 
