@@ -7,8 +7,11 @@ from collections.abc import Callable, Collection
 from numbers import Integral, Real
 from typing import Any
 
+from .backend import plain_number
+
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
+    value = plain_number(value)
     if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
         raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}")
     return int(value)

@@ -1,7 +1,8 @@
 """Namespaces, copies between host and device, and the block runner."""
 
 from .cluster import is_dask
-from .expansion import Expansion, spread_out
+from .dlpack import adopted, written_through
+from .expansion import Expansion
 from .matrix import Axis, Matrix
 from .memory import check_disk, free_bytes, in_words, parse_bytes
 from .namespace import (
@@ -13,14 +14,30 @@ from .namespace import (
     host_dtype,
     is_device_array,
     namespace,
+    plain_number,
     resolve,
     to_host,
+    unmasked,
 )
 from .progress import Reporter, report, reporting
 from .runner import Runner, transposed_copy
-from .shortcuts import column, largest, largest_magnitude, matmul_few, matmul_into, matmul_like, sum_of_products, take
-from .table import Table, unmasked
-from .threads import one_blas_thread, small_algebra
+from .shortcuts import (
+    along_memory,
+    column,
+    compress,
+    concat_like,
+    extremes,
+    largest,
+    largest_magnitude,
+    matmul_few,
+    matmul_into,
+    matmul_like,
+    spread_out,
+    sum_of_products,
+    take,
+)
+from .table import Table
+from .threads import map_on_threads, one_blas_thread, small_algebra, thread_count
 
 __all__ = [
     "HOST",
@@ -33,9 +50,14 @@ __all__ = [
     "Reporter",
     "Runner",
     "Table",
+    "adopted",
+    "along_memory",
     "backend_of",
     "check_disk",
     "column",
+    "compress",
+    "concat_like",
+    "extremes",
     "free_bytes",
     "host_dtype",
     "in_words",
@@ -43,12 +65,14 @@ __all__ = [
     "is_device_array",
     "largest",
     "largest_magnitude",
+    "map_on_threads",
     "matmul_few",
     "matmul_into",
     "matmul_like",
     "namespace",
     "one_blas_thread",
     "parse_bytes",
+    "plain_number",
     "report",
     "reporting",
     "resolve",
@@ -56,7 +80,9 @@ __all__ = [
     "spread_out",
     "sum_of_products",
     "take",
+    "thread_count",
     "to_host",
     "transposed_copy",
     "unmasked",
+    "written_through",
 ]

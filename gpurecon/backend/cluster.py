@@ -13,7 +13,7 @@ import numpy as np
 
 from .matrix import Axis, Matrix
 from .table import Table
-from .threads import one_blas_thread
+from .threads import on_worker_thread, one_blas_thread
 
 _CHUNK_BYTES = 64 * 2**20
 
@@ -79,8 +79,11 @@ def compute(tasks: Sequence[tuple[Callable[[Any], Any], Any]], room: int) -> Ite
 
     step = max(2, room // _CHUNK_BYTES)
     for start in range(0, len(tasks), step):
-        with _large_graphs(), one_blas_thread():
-            results = list(dask.compute(*(_delayed(work)(chunk) for work, chunk in tasks[start : start + step])))
+        with _large_graphs(), one_blas_thread() as is_held:
+            some = tasks[start : start + step]
+            if is_held and not has_workers():
+                some = [(partial(on_worker_thread, work), chunk) for work, chunk in some]
+            results = list(dask.compute(*(_delayed(work)(chunk) for work, chunk in some)))
         while results:
             yield results.pop(0)
 

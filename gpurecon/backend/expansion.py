@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from . import cluster
 from .matrix import Axis
 from .namespace import HOST, Array, HostArray, backend_of, host_dtype, moved, namespace, resolve, to_host
 from .runner import Runner
-from .shortcuts import matmul_into, take
+from .shortcuts import along_memory, assign, matmul_into, spread_out
 from .table import Table
 
 # A file takes fewer and larger writes than a cache would. With time first, each snapshot of a block is one of its own.
@@ -35,15 +36,15 @@ class Expansion:
         view = target.view if target.view is not None and backend_of(target.view) == runner.compute else None
 
         def work(span: slice) -> Array | None:
-            patterns, mean, lookup = self._cut(number, span)
+            patterns, mean, has_data = self._cut(number, span)
             patterns, mean = runner.sent([patterns, mean])
             if view is not None:
-                _field_block(patterns, mean, coefficients, lookup, view[span, :])
+                _field_block(patterns, mean, coefficients, has_data, view[span, :])
                 return None
             # In the target's own order, so that writing needs no transposing.
             shape = (span.stop - span.start, n_times)
             block = runner.compute.empty(shape[::-1] if target.time_axis == 0 else shape, patterns.dtype)
-            block = _field_block(patterns, mean, coefficients, lookup, block.mT if target.time_axis == 0 else block)
+            block = _field_block(patterns, mean, coefficients, has_data, block.mT if target.time_axis == 0 else block)
             return backend_of(target.array).asarray(block)
 
         width = n_times if view is not None else max(n_times, self.patterns.shape[0])
@@ -65,49 +66,42 @@ class Expansion:
         return Table(cluster.lazy_rows(tasks, n_times, dtype), 1)
 
     def _cut(self, number: int, span: slice) -> tuple[Array, Array | None, HostArray | None]:
-        """The patterns and the mean inside `span`, and each point's column of those (negative if it has none)."""
+        """The patterns and the mean inside `span`, and which of its points they are for (None: all)."""
         start, stop = (self.rows.offsets[number] + end for end in (span.start, span.stop))
         first, last = self.rows.count_before([start, stop])
-        lookup = None if last - first == stop - start else self.rows.lookup[start:stop] - first
-        return self.patterns[:, first:last], None if self.mean is None else self.mean[first:last], lookup
+        has_data = None if last - first == stop - start else self.rows.is_kept[start:stop]
+        return self.patterns[:, first:last], None if self.mean is None else self.mean[first:last], has_data
 
 
 class _Inputs:
     """A plain object, which Dask does not look into."""
 
-    def __init__(self, patterns: Array, mean: Array | None, lookup: HostArray | None) -> None:
-        self.patterns, self.mean, self.lookup = patterns, mean, lookup
+    def __init__(self, patterns: Array, mean: Array | None, has_data: HostArray | None) -> None:
+        self.patterns, self.mean, self.has_data = patterns, mean, has_data
 
 
 def _on_worker(xp: str | None, coefficients: HostArray, inputs: _Inputs) -> Any:
     patterns, mean, coefficients = moved([inputs.patterns, inputs.mean, coefficients], resolve(xp or None))
-    return to_host(_field_block(patterns, mean, coefficients, inputs.lookup))
+    return to_host(_field_block(patterns, mean, coefficients, inputs.has_data))
 
 
 def _field_block(
-    patterns: Array, mean: Array | None, coefficients: Array, lookup: HostArray | None, into: Array | None = None
+    patterns: Array, mean: Array | None, coefficients: Array, has_data: HostArray | None, into: Array | None = None
 ) -> Array:
     """One block, (points, T). Of the patterns and the field, the smaller is spread out over the land."""
-    if lookup is not None and coefficients.shape[1] < patterns.shape[0]:
-        block = spread_out(_field_block(patterns, mean, coefficients, None).mT, lookup).mT
+    if has_data is not None and coefficients.shape[1] < patterns.shape[0]:
+        block = spread_out(_field_block(patterns, mean, coefficients, None).mT, has_data).mT
         if into is not None:
-            into[...] = block
+            along_memory(assign, into, block)
         return block
     if mean is not None and coefficients.shape[1] > 2 * patterns.shape[0]:
         # As one more pattern the mean costs no pass over the block. It comes last, so the sum rounds the same.
         xp = namespace(patterns)
         patterns, mean = xp.concat([patterns, mean[None, :]]), None
         coefficients = xp.concat([coefficients, xp.ones_like(coefficients[:1, :])])
-    if lookup is not None:
-        patterns, mean = spread_out(patterns, lookup), None if mean is None else spread_out(mean, lookup)
+    if has_data is not None:
+        patterns, mean = spread_out(patterns, has_data), None if mean is None else spread_out(mean, has_data)
     block = patterns.mT @ coefficients if into is None else matmul_into(into, patterns.mT, coefficients)
     if mean is not None:
-        block += mean[:, None]
+        block = along_memory(iadd, block, mean[:, None])
     return block
-
-
-def spread_out(values: Array, lookup: HostArray) -> Array:
-    """`values[..., lookup]`, with NaN where `lookup` is negative."""
-    backend = backend_of(values)
-    blank = backend.xp.full((*values.shape[:-1], 1), np.nan, dtype=values.dtype, device=backend.device)
-    return take(backend.xp.concat([blank, values], axis=-1), np.maximum(lookup + 1, 0), axis=-1)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from .namespace import Array, Backend, HostArray, host_dtype, namespace
-from .shortcuts import take
+from .namespace import Array, Backend, HostArray, host_dtype
+from .shortcuts import compress, concat_like
 from .table import Table
 
 
@@ -47,14 +47,18 @@ class Axis:
         return index if self.kept is None else self.kept[index]
 
     @cached_property
-    def lookup(self) -> HostArray:
-        """For each original position, its index among the kept ones, or -1."""
-        index = np.full(self.offsets[-1], -1)
-        index[self.original(np.arange(self.size))] = np.arange(self.size)
-        return index
+    def is_kept(self) -> HostArray:
+        """For each original position. A device is sent this mask, which is an eighth the size of the indices."""
+        mask = np.full(self.offsets[-1], self.kept is None)
+        if self.kept is not None:
+            mask[self.kept] = True
+        return mask
 
     def find(self, positions: HostArray) -> HostArray:
-        return positions if self.kept is None else self.lookup[positions]
+        """The index of each of the original `positions` among the kept ones, or -1."""
+        if self.kept is None:
+            return positions
+        return np.where(self.is_kept[positions], np.searchsorted(self.kept, positions), -1)
 
     def by_table(self, positions: HostArray) -> list[HostArray]:
         """Those of the original `positions` that lie in each table, counted from its start."""
@@ -75,16 +79,16 @@ class Axis:
         return [slice(start, stop) for start, stop in pairwise(edges) if stop > start]
 
     def pieces(self, span: slice) -> Iterator[tuple[int, slice, HostArray | None]]:
-        """For each table that `span` touches: its number, the stretch to read, and what to keep of that."""
+        """For each table that `span` touches: its number, the stretch to read, and a mask of what to keep."""
         for number, part in enumerate(self.parts):
             start, stop = max(part.start, span.start), min(part.stop, span.stop)
             offset = self.offsets[number]
             if start < stop and self.kept is None:
                 yield number, slice(start - offset, stop - offset), None
             elif start < stop and self.kept is not None:
-                inside = self.kept[start:stop] - offset
-                first, last = int(inside[0]), int(inside[-1]) + 1
-                yield number, slice(first, last), None if last - first == len(inside) else inside - first
+                first, last = int(self.kept[start]), int(self.kept[stop - 1]) + 1
+                mask = None if last - first == stop - start else self.is_kept[first:last]
+                yield number, slice(first - offset, last - offset), mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,10 +142,11 @@ class Matrix:
 
     def read(self, points: slice, times: slice, backend: Backend) -> Array:
         """One block, on `backend`. It may be a view of the caller's data: never write to it."""
-        layers = []
+        # The host converts only what is kept. A device gets the whole stretch, as it picks from that far faster.
+        layers, read = [], partial(Table.read, backend=backend, dtype=None if backend.is_host else self.dtype)
         for number, stretch, keep in self.rows.pieces(points):
-            layer = self._across_runs(number, Table.read, stretch, times)
-            layers.append(backend.asarray(layer if keep is None else take(layer, keep), self.dtype))
+            layer = self._across_runs(number, read, stretch, times)
+            layers.append(backend.asarray(layer if keep is None else compress(layer, keep), self.dtype))
         return _joined(layers, axis=0)
 
     def read_rows(self, index: HostArray, backend: Backend) -> Array:
@@ -157,9 +162,9 @@ class Matrix:
         pieces = []
         for run, stretch, keep in self.columns.pieces(times):
             piece = read(self.tables[number][run], points, stretch)
-            pieces.append(piece if keep is None else take(piece, keep, axis=1))
+            pieces.append(piece if keep is None else compress(piece, keep, axis=1))
         return _joined(pieces, axis=1)
 
 
 def _joined(pieces: list[Array], axis: int) -> Array:
-    return pieces[0] if len(pieces) == 1 else namespace(pieces[0]).concat(pieces, axis=axis)
+    return pieces[0] if len(pieces) == 1 else concat_like(pieces, axis)

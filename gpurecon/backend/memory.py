@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Iterator
 from numbers import Real
 from pathlib import Path
 from typing import IO, Any
@@ -17,12 +18,13 @@ import numpy as np
 from .namespace import HostArray
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
-# A container's limit, its use, and the part of that use which is file cache, in cgroup versions 2 and 1.
-_CGROUPS = (
-    ("memory.max", "memory.current", "memory.stat", "file"),
-    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat", "total_cache"),
-)
-CGROUP_ROOT = Path("/sys/fs/cgroup")
+CGROUP_ROOT, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+# By controller, which version 2 leaves empty: the files of the limit and the use, and the counters of the file cache
+# and of shared memory. The cache counts that too, though it cannot be dropped.
+_CGROUP_NAMES = {
+    "": ("memory.max", "memory.current", "file", "shmem"),
+    "memory": ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_cache", "total_shmem"),
+}
 
 
 def parse_bytes(size: Any) -> int:
@@ -40,15 +42,24 @@ def in_words(size: float) -> str:
 
 
 def free_bytes() -> int:
-    """What this process could still take, within its container's limit."""
+    """What this process could still take, within the limits of its container or batch job."""
     import psutil
 
-    free = int(psutil.virtual_memory().available)
-    for limit, used, counters, cache in _CGROUPS:
-        if (CGROUP_ROOT / limit).exists() and (ceiling := (CGROUP_ROOT / limit).read_text().strip()) != "max":
-            counts = dict(line.split() for line in (CGROUP_ROOT / counters).read_text().splitlines())
-            free = min(free, int(ceiling) - int((CGROUP_ROOT / used).read_text()) + int(counts[cache]))
-    return max(free, 0)
+    return max(0, min([int(psutil.virtual_memory().available), *_free_in_cgroups()]))
+
+
+def _free_in_cgroups() -> Iterator[int]:
+    """For this process's control group and each above it that has a limit. Slurm puts that on the job, not the task."""
+    for line in OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else ():
+        _, controllers, path = line.split(":", 2)
+        for controller in set(controllers.split(",")) & set(_CGROUP_NAMES):
+            limit, used, cache, shared = _CGROUP_NAMES[controller]
+            group = Path(path.lstrip("/"))
+            for folder in (CGROUP_ROOT / controller / part for part in (group, *group.parents)):
+                if os.access(folder / limit, os.R_OK) and (ceiling := (folder / limit).read_text().strip()) != "max":
+                    counts = dict(row.split() for row in (folder / "memory.stat").read_text().splitlines())
+                    droppable = int(counts.get(cache, 0)) - int(counts.get(shared, 0))
+                    yield int(ceiling) - int((folder / used).read_text()) + droppable
 
 
 def check_disk(size: int, folder: str | os.PathLike[str] | None = None) -> None:

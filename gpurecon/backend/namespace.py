@@ -13,14 +13,14 @@ import array_api_compat as compat
 import numpy as np
 from numpy.typing import NDArray
 
-from . import cuda
+from . import cuda, transfer
+from .dlpack import LIBRARIES, adopted
 
 Array: TypeAlias = Any
 """An array of any array-API library."""
 
 HostArray: TypeAlias = NDArray[Any]
 
-_NAMES = ("auto", "numpy", "cupy")
 _DTYPES = ("float32", "float64", "complex64", "complex128", "bool", "int64")
 _CPU_BATCH, _GPU_BATCH = 2**20, 2**26
 _namespaces: dict[type, Any] = {np.ndarray: np}
@@ -58,14 +58,18 @@ class Backend:
         return getattr(self.xp, _dtype_name(dtype))
 
     def asarray(self, values: Any, dtype: Any = None) -> Array:
-        """`values` on this device; not a copy if they are there already."""
+        """`values` on this device, with NaN where they are masked; not a copy if they are there already."""
         if self.xp is np:
-            return np.asarray(values if type(values) is np.ndarray else to_host(values), dtype)
+            return np.asarray(values if type(values) is np.ndarray else unmasked(values), dtype)
+        values = adopted(values)
         if not is_device_array(values) or backend_of(values) != self:
-            values = to_host(values)
+            if self.is_gpu:
+                values = values if np.ma.isMaskedArray(values) and dtype is not None else unmasked(values)
+                return transfer.upload(values, self.device, values.dtype if dtype is None else dtype)
+            values = unmasked(values)
             if isinstance(dtype, (str, np.dtype, type)):
                 values, dtype = values.astype(dtype, copy=False), None
-            values = cuda.upload(values, self.device) if self.is_gpu else self.xp.asarray(values, device=self.device)
+            values = self.xp.asarray(values, device=self.device)
         return values if dtype is None else self.xp.astype(values, self.dtype(dtype), copy=False)
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any = "float64") -> Array:
@@ -87,6 +91,10 @@ class Backend:
         """How many items of so many `entries` to take at once. A CPU wants them in cache, a GPU wants few calls."""
         return max(1, (_GPU_BATCH if self.is_gpu else _CPU_BATCH) // max(entries, 1))
 
+    def __deepcopy__(self, memo: Any) -> Backend:
+        # Copied arrays stay on their device, whichever is current.
+        return self
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Modules do not pickle. Another process finds the library by name, on its own current device.
         return resolve, (library_name(self.xp),)
@@ -105,12 +113,10 @@ def library_name(xp: Any) -> str:
 
 
 def is_device_array(values: Any) -> bool:
-    """Whether `values` is an in-memory array of another library than NumPy."""
+    """Whether `values` is an array of CuPy, or of array-api-strict, whose devices the tests use."""
     if isinstance(values, (np.ndarray, np.generic)):
         return False
-    return bool(
-        compat.is_cupy_array(values) or (hasattr(values, "__array_namespace__") and not hasattr(values, "chunks"))
-    )
+    return bool(compat.is_cupy_array(values)) or type(values).__module__.startswith("array_api_strict")
 
 
 def namespace(array: Array) -> Any:
@@ -136,38 +142,56 @@ def host_dtype(array: Array) -> np.dtype[Any]:
 
 
 def to_host(array: Any) -> HostArray:
-    """`array` as a NumPy array; not a copy if it is one."""
-    if type(array) is np.ndarray or not is_device_array(array):
+    """`array` as a NumPy array; not a copy if it is one. A list may hold arrays of any library."""
+    if type(array) is np.ndarray:
+        return array
+    array = adopted(array)
+    if isinstance(array, list | tuple) and not set(map(type, array)) <= {int, float, bool, str, list}:
+        return np.asarray([to_host(item) for item in array])
+    if not is_device_array(array):
         return np.asarray(array)
     if compat.is_cupy_array(array):
-        return cuda.download(array)
+        return transfer.download(array)
     default = namespace(array).__array_namespace_info__().default_device()
     return np.asarray(compat.to_device(array, default))
 
 
+def unmasked(values: Any) -> HostArray:
+    """`values` on the host, with NaN where they are masked."""
+    if np.ma.isMaskedArray(values):
+        return np.where(np.ma.getmask(values), np.float32(np.nan), values.data)
+    return to_host(values)
+
+
+def plain_number(value: Any) -> Any:
+    """A 0-d array of any library, such as a reduction gives, as a Python number. Anything else is left alone."""
+    return to_host(value).item() if getattr(value, "ndim", None) == 0 and hasattr(value, "dtype") else value
+
+
 def resolve(xp: ModuleType | str | None, data: Any = None) -> Backend:
     """The backend that the option `xp` asks for; `None` means where `data` lives."""
-    present = backend_of(data)
+    present = backend_of(adopted(data))
     if xp is None:
         return present
     if not isinstance(xp, ModuleType | str):
         raise TypeError(f"xp must be a module such as numpy or cupy, its name, or 'auto'; got {xp!r}")
     name = xp if isinstance(xp, str) else library_name(xp)
-    if name == "auto":
-        name = "cupy" if cuda.fault() is None else "numpy"
-    if name == library_name(present.xp):
-        return present
+    if name not in ("auto", *LIBRARIES):
+        raise ValueError(
+            f"unknown xp {name!r}; use 'numpy', 'cupy' or 'auto'. Torch tensors and JAX arrays are taken as they "
+            "are, and need no xp"
+        )
     if name == "numpy":
         return HOST
+    if name == "array_api_strict":
+        module = importlib.import_module(name)
+        return present if present.xp is module else Backend(module, module.__array_namespace_info__().default_device())
+    with present.active():
+        if not (fault := cuda.fault()):
+            return Backend(cuda.array_namespace(), cuda.current_device())
     if name == "cupy":
-        if fault := cuda.fault():
-            raise RuntimeError(f'xp="cupy" needs a working GPU, but {fault}. xp="auto" uses the CPU then.')
-        return Backend(importlib.import_module("array_api_compat.cupy"), cuda.current_device())
-    try:
-        module = xp if isinstance(xp, ModuleType) else importlib.import_module(name)
-        return Backend(module, module.__array_namespace_info__().default_device())
-    except (ImportError, AttributeError, ValueError):
-        raise ValueError(f"unknown xp {name!r}; use one of {_NAMES} or an array-API module") from None
+        raise RuntimeError(f'xp="cupy" needs a working GPU, but {fault}. xp="auto" uses the CPU then.')
+    return HOST
 
 
 def moved(value: Any, target: Backend) -> Any:

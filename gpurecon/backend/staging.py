@@ -11,10 +11,10 @@ import numpy as np
 
 from . import cluster, memory
 from .matrix import Matrix
-from .namespace import HostArray
+from .namespace import HostArray, unmasked
 from .progress import report
 from .room import Room
-from .table import Table, unmasked
+from .table import Table
 
 _BOX_VALUES = 2**23
 # A chunk of up to this many points is decoded at most a few times in a pass by blocks.

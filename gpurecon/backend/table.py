@@ -9,9 +9,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
-from .namespace import Array, Backend, HostArray, backend_of, is_device_array, namespace, to_host
-from .shortcuts import take
+from .boxes import boxes
+from .namespace import HOST, Array, Backend, backend_of, is_device_array, namespace, unmasked
+from .shortcuts import along_memory, assign, take
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,54 +40,64 @@ class Table:
     @cached_property
     def view(self) -> Array | None:
         """The (points, times) view, where the strides allow one."""
-        if is_device_array(self.array):
-            return self._flatten(self.array)
-        if not self.is_resident or np.ma.isMaskedArray(self.array):
+        array = self.array
+        if not self.is_resident or np.ma.isMaskedArray(array):
             return None
-        if self.array.ndim == 2:
-            return np.asarray(self.array if self.time_axis else self.array.T)
+        array = array if is_device_array(array) else np.asarray(array)
+        if array.ndim == 2:
+            return array if self.time_axis else array.T
+        xp = namespace(array)
+        array = xp.moveaxis(array, self.time_axis, -1)
         try:
-            return np.reshape(np.moveaxis(np.asarray(self.array), self.time_axis, -1), self.shape, copy=False)
-        except ValueError:
+            if hasattr(array, "strides") and xp is not np:
+                # NumPy can tell, from the strides alone, whether CuPy would have to copy.
+                np.reshape(as_strided(np.empty(0, array.dtype), array.shape, array.strides), self.shape, copy=False)
+                return xp.reshape(array, self.shape)
+            return xp.reshape(array, self.shape, copy=False)
+        except (ValueError, AttributeError):
             return None
 
     def without_mask(self) -> Table:
         return Table(self.array.data, self.time_axis) if isinstance(self.array, np.ma.MaskedArray) else self
 
-    def read(self, points: slice, times: slice) -> Array:
+    def read(self, points: slice, times: slice, backend: Backend = HOST, dtype: Any = None) -> Array:
+        """One block, on `backend`. It may be a view of the array."""
         if self.view is not None:
-            return self.view[points, times]
-        boxes = [self._flatten(unmasked(self.array[box])) for box, _ in self._boxes(points, times)]
-        return boxes[0] if len(boxes) == 1 else np.concatenate(boxes)
+            return backend.asarray(self.view[points, times], dtype)
+        parts = [self._flatten(backend.asarray(self.array[box], dtype)) for box, _ in self._boxes(points, times)]
+        return parts[0] if len(parts) == 1 else backend.xp.concat(parts)
 
     def read_rows(self, points: Any, times: slice) -> Array:
         """The scattered `points` of a resident table."""
         if self.view is not None:
             return take(self.view[:, times], points)
-        return unmasked(np.moveaxis(self.array, self.time_axis, -1)[*np.unravel_index(points, self.grid), times])
+        backend = backend_of(self.array)
+        index = [backend.asarray(side[:, None]) for side in np.unravel_index(points, self.grid)]
+        index.insert(self.time_axis, backend.asarray(np.arange(self.shape[1])[None, times]))
+        return backend.asarray(self.array[*index])
 
     def write(self, points: slice, block: Array) -> None:
-        """Store the (points, times) `block`."""
-        if self.view is not None:
-            self.view[points, :] = block
-            return
-        for box, shape in self._boxes(points, slice(None)):
-            part, block = block[: math.prod(shape)], block[math.prod(shape) :]
-            self.array[box] = np.moveaxis(part.reshape(*shape, -1), -1, self.time_axis)
+        """Store the (points, times) `block`, which is on the array's device."""
+        with backend_of(self.array).active():
+            if self.view is not None:
+                along_memory(assign, self.view[points, :], block)
+                return
+            xp, start = namespace(block), 0
+            for box, shape in self._boxes(points, slice(0, self.shape[1])):
+                part, start = block[start : start + math.prod(shape), :], start + math.prod(shape)
+                self.array[box] = xp.moveaxis(xp.reshape(part, (*shape, -1)), -1, self.time_axis)
 
     def to(self, backend: Backend, dtype: np.dtype[Any]) -> Table:
-        """This table on `backend`, in its own memory order where that needs no copy on the way."""
-        if backend_of(self.array) == backend:
+        """This table on `backend`. Time stays first in memory if it is so, and else comes last."""
+        source = backend_of(self.array)
+        if source == backend:
             return self
-        view = self.view
-        if view is not None and (is_device_array(view) or (view.flags.forc and view.dtype == dtype)):
-            return Table(backend.asarray(view), 1)
-        target = backend.empty(self.shape, dtype)
-        step = max(1, 2**25 // self.shape[1])
-        for start in range(0, self.shape[0], step):
-            points = slice(start, min(start + step, self.shape[0]))
-            target[points, :] = backend.asarray(self.read(points, slice(None)), dtype)
-        return Table(target, 1)
+        if self.view is not None:
+            return Table(backend.asarray(self.view, dtype), 1)
+        array = self.array if source.is_host else unmasked(self.array)
+        is_time_first = abs(array.strides[self.time_axis]) == max(map(abs, array.strides))
+        array = backend.asarray(np.moveaxis(array, self.time_axis, 0 if is_time_first else -1), dtype)
+        return Table(backend.xp.reshape(array, self.shape[::-1] if is_time_first else self.shape), 1 - is_time_first)
 
     def _flatten(self, array: Array) -> Array:
         xp = namespace(array)
@@ -93,29 +105,6 @@ class Table:
 
     def _boxes(self, points: slice, times: slice) -> Iterator[tuple[tuple[slice, ...], tuple[int, ...]]]:
         """Each box of the array that `points` covers: its index, and its shape on the grid."""
-        for box in _cover(self.grid, points.start, points.stop):
+        for box in boxes(self.grid, points.start, points.stop):
             index = (*box[: self.time_axis], times, *box[self.time_axis :])
             yield index, tuple(side.stop - side.start for side in box)
-
-
-def unmasked(values: Any) -> HostArray:
-    """`values` on the host, with NaN where they are masked."""
-    if np.ma.isMaskedArray(values):
-        return np.where(np.ma.getmask(values), np.float32(np.nan), values.data)
-    return to_host(values)
-
-
-def _cover(grid: tuple[int, ...], start: int, stop: int) -> Iterator[tuple[slice, ...]]:
-    """The few boxes of `grid` that hold just the flat indices from `start` to `stop`, in order."""
-    layer = math.prod(grid[1:])
-    while start < stop:
-        first, offset = divmod(start, layer)
-        whole = 0 if offset else (stop - start) // layer
-        if whole:
-            yield (slice(first, first + whole), *(slice(0, size) for size in grid[1:]))
-            start += whole * layer
-        else:
-            end = min(layer, stop - first * layer)
-            for box in _cover(grid[1:], offset, end):
-                yield (slice(first, first + 1), *box)
-            start = first * layer + end

@@ -14,12 +14,12 @@ import numpy as np
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-# BLAS's thread count belongs to the process, so only one caller at a time may change and restore it.
+# With most builds BLAS's thread count belongs to the process, so only one caller at a time may change and restore it.
 _blas_in_hand = threading.Lock()
 
 
 @functools.cache
-def _blas() -> Any:
+def blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
@@ -27,7 +27,7 @@ def _blas() -> Any:
 
 def thread_count() -> int:
     """As many threads as BLAS may use, so that OMP_NUM_THREADS and the like hold here too."""
-    return min((library.num_threads for library in _blas().lib_controllers), default=1)
+    return min((library.num_threads for library in blas().lib_controllers), default=1)
 
 
 @contextmanager
@@ -37,10 +37,20 @@ def one_blas_thread() -> Iterator[bool]:
         yield False
         return
     try:
-        with _blas().limit(limits=1):
+        with blas().limit(limits=1):
             yield True
     finally:
         _blas_in_hand.release()
+
+
+def on_worker_thread(work: Callable[[Item], Outcome], item: Item) -> Outcome:
+    """`work(item)` for a caller inside `one_blas_thread`. With MKL or OpenMP, its limit holds for its thread alone."""
+    with blas().limit(limits=1):
+        return work(item)
+
+
+def map_on_threads(work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+    return list(map_in_order(work, items, thread_count()))
 
 
 def map_in_order(
@@ -54,7 +64,7 @@ def map_in_order(
             return
         with ThreadPoolExecutor(threads - 1) as pool:
             ahead = 2 * threads + 1
-            futures = {number: pool.submit(work, item) for number, item in enumerate(items[:ahead])}
+            futures = {number: pool.submit(on_worker_thread, work, item) for number, item in enumerate(items[:ahead])}
             stolen: dict[int, Outcome] = {}
             for number in range(len(items)):
                 # Rather than sleep until the next result is there, take a task that no thread has begun.
@@ -65,7 +75,7 @@ def map_in_order(
                         stolen[other] = work(items[other])
                 future = futures.pop(number)
                 if number + ahead < len(items):
-                    futures[number + ahead] = pool.submit(work, items[number + ahead])
+                    futures[number + ahead] = pool.submit(on_worker_thread, work, items[number + ahead])
                 yield stolen.pop(number) if number in stolen else future.result()
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from operator import imul, isub, sub
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, Runner, namespace, take
+from ..backend import Array, HostArray, Matrix, Runner, along_memory, namespace, take
 from ..linalg.basics import adjoint, double, epsilon, is_single, squared
 
 
@@ -80,11 +81,11 @@ class Anomalies:
 
 
 def _anomalies(block: Array, mean: Array, remainder: Array | None, scale: Array | None) -> Array:
-    block = block - mean[:, None]
+    block = along_memory(sub, block, mean[:, None])
     if remainder is not None:
-        block -= remainder[:, None]
+        along_memory(isub, block, remainder[:, None])
     if scale is not None:
-        block *= scale[:, None]
+        along_memory(imul, block, scale[:, None])
     return block
 
 

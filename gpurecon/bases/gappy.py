@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, take, to_host
 from ..linalg.basics import cast, conj, double, squared
+from ..linalg.batched import solve_each
 from ..linalg.masked import masked_grams
 from .gappy_factors import Factoriser, Factors
 from .gappy_holdout import hide_values
@@ -109,7 +110,7 @@ def _regress(block: Array, factors: Array, snapshot_means: Array, ridges: Array,
     # Exact data leave next to no penalty, yet a point with few values must not have a singular system.
     diagonal += 1e-13 * (mask @ squared(factors).mT)
     grams += diagonal[:, None, :] * backend_of(block).eye(factors.shape[0])
-    amplitudes = xp.linalg.solve(grams, ((anomalies - common * mask) @ conj(factors).mT)[..., None])
+    amplitudes = solve_each(grams, ((anomalies - common * mask) @ conj(factors).mT)[..., None])
     return cast((amplitudes[..., 0] @ factors + common + means)[~seen], block.dtype)
 
 

@@ -15,7 +15,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backend import Array, backend_of, namespace, to_host
-from ..linalg.basics import adjoint, cast, conj, double, epsilon, real, squared
+from ..linalg.basics import adjoint, cast, conj, double, epsilon, real, row_squares, squared
+from ..linalg.batched import factor_each
 
 # A regression starts from its last solution and the other factor is about to move, so two steps do.
 _GRADIENT_STEPS = 2
@@ -134,7 +135,7 @@ class Factoriser:
         n_points, n_times = self.values.shape
         factors, strengths = _balance(factors)
         residual = self._residual(factors)
-        misfit = xp.sum(squared(residual), axis=(1, 2), keepdims=True)
+        misfit = xp.sum(row_squares(residual), axis=1)[:, None, None]
 
         def unshrunk(noise: Array) -> Array:
             # The root s of: strength = s - edge noise / (s share of values seen).
@@ -210,7 +211,7 @@ def _balance(factors: Factors) -> tuple[Factors, Array]:
     orthonormal, triangle = xp.linalg.qr(series[:, :-1, :].mT)
     amplitudes = triangle @ (points[:, 1:-1, :] - offsets)
     precise = double(amplitudes)
-    rotation = cast(xp.linalg.eigh(-(precise @ adjoint(precise)))[1], points.dtype)
+    rotation = cast(factor_each("eigh", -(precise @ adjoint(precise)))[1], points.dtype)
     amplitudes = adjoint(rotation) @ amplitudes
     strengths = xp.sqrt(xp.sum(squared(amplitudes), axis=2, keepdims=True)) + epsilon(points)
     roots = xp.sqrt(strengths)

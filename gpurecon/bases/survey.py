@@ -6,16 +6,19 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
+from operator import imul, isub, mul, sub
 
 import numpy as np
 
 from ..backend import (
     Array,
-    Axis,
     HostArray,
     Matrix,
     Runner,
+    along_memory,
     backend_of,
+    compress,
+    extremes,
     matmul_few,
     namespace,
     spread_out,
@@ -30,13 +33,16 @@ class Survey:
     """One variable of n points and M snapshots. Sums cover its complete points only.
 
     `moments` is (3, n): each point's first value, its mean less that, and a checksum that is zero only if the
-    point never varies. `missing` counts each point's NaN, and `observed` each snapshot's values; both are None
+    point never varies; NaN at a point that is not complete. `observed` counts each snapshot's values, and is None
     when all points are complete. `total` is the weighted sum of squared anomalies.
     """
 
     moments: Array
-    missing: HostArray | None
     observed: HostArray | None
+    gappy: HostArray
+    """The points that have some values, but not all."""
+    missing: HostArray
+    """How many each of those lacks."""
     gram: Array | None
     total: float
     low: float
@@ -60,15 +66,14 @@ def survey(
         step="reading the data",
     )
     sizes, lows, highs, holes = zip(*notes, strict=True)
-    missing = observed = infinite = None
+    observed, infinite, gappy, missing = None, None, [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     for start, hole in zip(accumulate(sizes, initial=0), holes, strict=False):
         if hole is None:
             continue
-        if missing is None or observed is None:
-            missing, observed = np.zeros(n_points, np.int64), np.full(n_times, n_points)
-        rows, by_point, by_time, has_infinity = map(to_host, hole)
-        missing[start + rows] = by_point
-        observed -= by_time
+        by_time, rows, by_point, has_infinity = map(to_host, hole)
+        observed = (n_points if observed is None else observed) - by_time
+        gappy.append(start + rows[by_point < n_times])
+        missing.append(by_point[by_point < n_times])
         if infinite is None and has_infinity.any():
             infinite = start + int(rows[has_infinity.argmax()])
     if products is not None:
@@ -76,7 +81,17 @@ def survey(
         with np.errstate(invalid="ignore"):
             products = centered_gram(products) if center else products
             total = namespace(products).sum(real(namespace(products).linalg.diagonal(products)))
-    return Survey(moments, missing, observed, products, float(total), min(lows), max(highs), infinite)
+    return Survey(
+        moments,
+        observed,
+        np.concatenate(gappy),
+        np.concatenate(missing),
+        products,
+        float(total),
+        min(lows),
+        max(highs),
+        infinite,
+    )
 
 
 def centered_gram(gram: Array) -> Array:
@@ -97,33 +112,29 @@ def _survey_block(
 ) -> tuple[object, ...]:
     xp, n_points, holes = namespace(block), block.shape[0], None
     whole, is_land = block, xp.isnan(block[:, 0])
-    kept = np.flatnonzero(to_host(~is_land)) if bool(xp.any(is_land)) else None
+    kept = ~is_land if bool(xp.any(is_land)) else None
     # Land shows in the first snapshot. Other gaps show only in the sums, and cost a second round.
     for is_last in (False, True):
-        block = whole if kept is None else take(whole, kept)
+        block = whole if kept is None else compress(whole, kept)
         low, high = _extremes(block)
         # Subtracting the first snapshot removes the large offset exactly, before the mean is known.
-        shifted = block - block[:, :1]
+        shifted = along_memory(sub, block, block[:, :1])
         moments = xp.concat([block[:, :1].mT, matmul_few(probes, shifted.mT)])
         if is_last or not block.shape[0] or math.isfinite(high - low):
             break
-        is_complete = to_host(xp.isfinite(moments[1, :]))
-        kept = np.flatnonzero(is_complete) if kept is None else kept[is_complete]
+        kept = xp.isfinite(moments[1, :] if kept is None else spread_out(moments[1, :], kept))
     offsets = moments[1, :, None]
     if kept is not None:
-        lookup = Axis((0, n_points), kept).lookup
-        moments, holes = spread_out(moments, lookup), _holes(whole, np.flatnonzero(lookup < 0))
-        scale = None if scale is None else take(scale, kept)
+        moments, holes = spread_out(moments, kept), _holes(whole, xp.nonzero(~kept)[0])
+        scale = None if scale is None else compress(scale, kept)
     if not center:
         shifted = double(block) if precise else block
     elif precise and is_single(block):
-        shifted = block - double(block[:, :1])
+        shifted = along_memory(sub, block, double(block[:, :1]))
     if center and not gram:
-        shifted -= cast(offsets, shifted.dtype)
-    if scale is not None and center:
-        shifted *= scale[:, None]
-    elif scale is not None:
-        shifted = shifted * scale[:, None]
+        along_memory(isub, shifted, cast(offsets, shifted.dtype))
+    if scale is not None:
+        shifted = along_memory(imul if center else mul, shifted, scale[:, None])
     products = adjoint(shifted) @ shifted if gram else None
     total = None if gram else xp.sum(double(row_squares(shifted)))
     return moments, products, total, [(n_points, low, high, holes)]
@@ -131,23 +142,23 @@ def _survey_block(
 
 def _extremes(block: Array) -> tuple[float, float]:
     """The least and the greatest value; of complex data, the greatest modulus either way. NaN if any is NaN."""
-    xp = namespace(block)
     if not block.shape[0]:
         return math.inf, -math.inf
     if is_complex(block):
-        high = float(xp.max(xp.abs(block)))
+        xp = namespace(block)
+        high = float(xp.max(along_memory(xp.abs, block)))
         return -high, high
-    return float(xp.min(block)), float(xp.max(block))
+    return extremes(block)
 
 
-def _holes(block: Array, rows: HostArray) -> tuple[Array, ...]:
-    """For the incomplete `rows`: their NaN by point and by time, and which of them hold an infinity."""
+def _holes(block: Array, rows: Array) -> tuple[Array, ...]:
+    """The NaN of the incomplete `rows` by time. Unless all are land: those rows, their NaN, and which hold an inf."""
     xp, backend = namespace(block), backend_of(block)
     values = take(block, rows)
-    is_nan = xp.isnan(values)
+    is_nan = along_memory(xp.isnan, values)
     if bool(xp.all(is_nan)):
-        return rows, np.full(len(rows), block.shape[1]), np.full(block.shape[1], len(rows)), np.zeros(len(rows), bool)
+        return np.full(block.shape[1], rows.shape[0]), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, bool)
     counts = xp.astype(is_nan, xp.float32)
     by_point = xp.astype(xp.sum(counts, axis=1), xp.int64)
-    by_time = xp.astype(backend.ones(len(rows)) @ double(counts), xp.int64)
-    return rows, by_point, by_time, xp.any(xp.isinf(values), axis=1) | (by_point == 0)
+    by_time = xp.astype(backend.ones(rows.shape[0]) @ double(counts), xp.int64)
+    return by_time, rows, by_point, xp.any(along_memory(xp.isinf, values), axis=1) | (by_point == 0)

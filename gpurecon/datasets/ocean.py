@@ -29,8 +29,7 @@ def synthetic_ocean(
     >>> X.shape, round(float(X.mean()))
     ((2000, 100), 290)
     """
-    check_count(n_points, "n_points")
-    check_count(n_snapshots, "n_snapshots")
+    n_points, n_snapshots = check_count(n_points, "n_points"), check_count(n_snapshots, "n_snapshots")
     width = math.ceil(math.sqrt(2 * n_points))
     height = math.ceil(n_points / width)
     across, along = (

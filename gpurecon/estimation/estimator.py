@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace, take
+from ..backend import Array, HostArray, backend_of, namespace, to_host
 from ..linalg.basics import adjoint
 from ..linalg.decompose import gram_svd
 from ..solvers import SOLVERS
@@ -32,20 +32,26 @@ class Estimator:
         xp = namespace(readings)
         return xp.where(xp.all(xp.isnan(readings), axis=0), xp.nan, self._mixed(self._solve(readings)))
 
-    def outage(self, is_down: HostArray, spread: Array) -> Array:
-        """F (K, d): losing the sensors `is_down` changes the coefficients by F times d standard normal numbers.
+    def outage(self, is_down: HostArray, spread: HostArray) -> HostArray:
+        """F (K, d): losing the d sensors `is_down` changes the coefficients by F times d standard normal numbers.
 
         `spread` (P, P) is a factor of the readings' covariance. For a solver that is not linear, this is
-        the change in the l2 estimate.
+        the change in the l2 estimate. All is on the host, since each step is far smaller than a launch.
         """
-        backend, down = backend_of(spread), np.flatnonzero(is_down)
-        xp = backend.xp
-        change = self._linear(xp.where(backend.asarray(is_down[:, None]), xp.nan, spread)) - self._gain @ spread
+        host = self._on_host
+        change = host._linear(np.where(is_down[:, None], np.nan, spread)) - host._gain @ spread
         # Only what the lost readings feed can change.
-        directions = xp.linalg.qr(take(self._gain, down, axis=1))[0]
+        directions = np.linalg.qr(host._gain[:, is_down])[0]
         change = adjoint(directions) @ change
         sizes, turn = gram_svd(change @ adjoint(change))
-        return self._mixed(directions @ (turn * sizes))
+        return host._mixed(directions @ (turn * sizes))
+
+    @cached_property
+    def _on_host(self) -> Estimator:
+        design, mix, noise = (
+            None if array is None else to_host(array) for array in (self.design, self.mix, self.noise)
+        )
+        return self if design is self.design else replace(self, design=design, mix=mix, noise=noise)
 
     def _mixed(self, coefficients: Array) -> Array:
         return coefficients if self.mix is None else self.mix @ coefficients

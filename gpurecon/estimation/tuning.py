@@ -9,6 +9,7 @@ import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, report, to_host
 from ..linalg.basics import adjoint, cast, conj, real, row_squares, squared
+from ..linalg.batched import factor_each
 from ..linalg.taper import Taper, distances
 from .folds import Fold
 from .recipe import Frame, Points, Recipe, loadings
@@ -91,7 +92,7 @@ class _Trial:
             cross = taper.apply(cross, taper.by_distance(self._cross_distances), self._target_variances, variances)
         if self._noise is not None:
             own = own + backend.eye(own.shape[-1]) * self._noise
-        values, vectors = xp.linalg.eigh(own)
+        values, vectors = factor_each("eigh", own)
         cross, readings = cross @ vectors, adjoint(vectors) @ self._readings
         # The estimate is cross @ diag(f) @ readings with f = 1 / (values + v), so its error is quadratic in f.
         quadratic = real((adjoint(cross) @ cross) * (conj(readings) @ readings.mT))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import HostArray, to_host
+from ..backend import HOST, Array, Backend, HostArray, namespace, to_host
 from ..files.roles import latitude_longitude
 from . import labelled
 from .layout import Layout, Variable
@@ -28,9 +28,10 @@ class Geometry:
     def at(self, index: HostArray | None) -> Geometry:
         return self if index is None else Geometry(self.names, np.take(self.values, index, axis=1), self.on_sphere)
 
-    def positions(self) -> HostArray:
+    def positions(self, backend: Backend = HOST) -> Array:
         """Cartesian, (d, n); on the sphere in km, so that a straight line crosses the date line and the poles."""
-        return unit_vectors(*self.values) * EARTH_RADIUS_KM if self.on_sphere else self.values
+        values = backend.asarray(self.values)
+        return unit_vectors(values[0, :], values[1, :]) * EARTH_RADIUS_KM if self.on_sphere else values
 
     def straight(self, distance: float) -> float:
         """The straight line that spans `distance` along the surface."""
@@ -142,7 +143,7 @@ def _from_labels(variable: Variable) -> Geometry | None:
     return Geometry(names, values.reshape(len(names), -1), geographic is not None)
 
 
-def unit_vectors(latitude: HostArray, longitude: HostArray) -> HostArray:
-    north, east = np.radians(latitude), np.radians(longitude)
-    radius = np.cos(north)
-    return np.stack([radius * np.cos(east), radius * np.sin(east), np.sin(north)])
+def unit_vectors(latitude: Array, longitude: Array) -> Array:
+    xp, north, east = namespace(latitude), latitude * (np.pi / 180), longitude * (np.pi / 180)
+    radius = xp.cos(north)
+    return xp.stack([radius * xp.cos(east), radius * xp.sin(east), xp.sin(north)])

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Table, check_disk
+from ..backend import Table, check_disk, host_dtype, written_through
 from ..files.atomic import atomic, check_target
 from ..files.npy_writer import NpyWriter
 from . import labelled
@@ -97,10 +97,8 @@ class Output:
         for target, (_, dtype) in zip(self.results(), self._kinds, strict=True):
             tables.append([])
             for array, variable in zip(variables_of(target, self.layout, "out"), self.layout.variables, strict=True):
-                shape, found = (
-                    variable.shape(self.n_times),
-                    (getattr(array, "shape", None), getattr(array, "dtype", None)),
-                )
+                array, shape = written_through(array), variable.shape(self.n_times)
+                found = (tuple(array.shape), host_dtype(array)) if hasattr(array, "dtype") else type(array).__name__
                 if found != (shape, dtype):
                     raise ValueError(f"out must be a path, or an array of shape {shape} and {dtype}; got {found}")
                 tables[-1].append(Table(array, variable.time_axis))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Matrix, Table, host_dtype, is_device_array
+from ..backend import Matrix, Table, adopted, host_dtype, is_device_array, to_host
 from . import labelled
 from .layout import Components, Layout, Variable
 
@@ -51,9 +51,10 @@ def new_snapshots(data: Any, layout: Layout, dtype: np.dtype[Any]) -> Snapshots:
 
 def as_array(values: Any, title: str) -> Any:
     """`values` as an array of numbers. One in a file, in Dask or on a device stays there."""
+    values = adopted(values)
     is_lazy = hasattr(values, "chunks") or hasattr(values, "chunking")
     if not (is_lazy or is_device_array(values) or np.ma.isMaskedArray(values) or isinstance(values, np.memmap)):
-        values = np.asarray(values)
+        values = to_host(values)
     if (dtype := host_dtype(values)).kind not in "biufc":
         raise TypeError(f"{title} must be an array of numbers; got values of type {dtype}")
     return values

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, backend_of, host_dtype, namespace, sum_of_products
+from ..backend import Array, along_memory, backend_of, host_dtype, namespace, sum_of_products
 
 _REAL, _COMPLEX = np.dtype(np.float64), np.dtype(np.complex128)
 
@@ -17,7 +17,7 @@ def is_complex(array: Array) -> bool:
 
 def conj(array: Array) -> Array:
     """The conjugate; a real array is not copied, so that `a.mT @ a` stays a symmetric product."""
-    return namespace(array).conj(array) if is_complex(array) else array
+    return along_memory(namespace(array).conj, array) if is_complex(array) else array
 
 
 def adjoint(array: Array) -> Array:
@@ -30,7 +30,7 @@ def real(array: Array) -> Array:
 
 def squared(array: Array) -> Array:
     """|array|^2, element by element."""
-    return real(conj(array) * array) if is_complex(array) else array * array
+    return real(array) ** 2 + namespace(array).imag(array) ** 2 if is_complex(array) else array * array
 
 
 def double(array: Array) -> Array:
@@ -68,9 +68,15 @@ def is_single(array: Array) -> bool:
 
 def squared_norms(array: Array) -> Array:
     """The squared length of each column, (..., n)."""
-    return real(sum_of_products(conj(array), array, axis=-2))
+    return _summed_squares(array, -2)
 
 
 def row_squares(array: Array) -> Array:
     """The squared length of each row, (..., n)."""
-    return real(sum_of_products(conj(array), array, axis=-1))
+    return _summed_squares(array, -1)
+
+
+def _summed_squares(array: Array, axis: int) -> Array:
+    sums = sum_of_products(conj(array), array, axis)
+    # The real part would be a strided view, which CuPy reduces on one thread block.
+    return namespace(sums).abs(sums) if is_complex(sums) else sums

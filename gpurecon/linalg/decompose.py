@@ -6,6 +6,7 @@ import numpy as np
 
 from ..backend import Array, backend_of, namespace, small_algebra, to_host
 from .basics import adjoint, cast, real
+from .batched import factor_each
 
 _ITERATED_FROM, _ITERATIONS = 300, 5
 
@@ -19,7 +20,7 @@ def gram_svd(gram: Array) -> tuple[Array, Array]:
     """The falling singular values and the right vectors of a matrix with this Gram matrix."""
     xp = namespace(gram)
     with small_algebra(gram):
-        values, vectors = xp.linalg.eigh(gram)
+        values, vectors = factor_each("eigh", gram)
     return xp.sqrt(xp.maximum(values[..., ::-1], 0.0)), vectors[..., ::-1]
 
 

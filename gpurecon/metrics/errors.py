@@ -87,7 +87,7 @@ def _basis(source: Basis | Model) -> Basis:
 
 
 def _yardstick(basis: Basis, data: Any, n_modes: int) -> Yardstick:
-    check_count(n_modes, "n_modes")
+    n_modes = check_count(n_modes, "n_modes")
     if n_modes > basis.n_modes:
         raise ValueError(f"{n_modes} modes are needed, but the basis has {basis.n_modes}; pass a pod with that many")
     basis, runner = basis.truncated(n_modes), basis.space.runner

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..backend import Array, HostArray, Matrix, backend_of, matmul_like, namespace, take, to_host
 from ..linalg.basics import cast, conj, double, real, squared, squared_norms
+from ..linalg.batched import factor_each
 from ..linalg.masked import in_groups, masked_grams
 from ..model.basis import Basis
 from ..model.projection import project
@@ -60,7 +61,7 @@ class Misfit:
         fits = xp.zeros_like(used * self.reference)
         for row, count in enumerate(counts):
             if count:
-                inverses = xp.linalg.pinv(gram[:, :count, :count], rtol=1e-13)
+                inverses = factor_each("pinv", gram[:, :count, :count], rtol=1e-13)
                 fits[row, :count, :] = (inverses @ products[:, :count, :])[:, :, 0].mT
         return fits
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..backend import Array, Backend, HostArray, spread_out, to_host
 from ..bases.modes import Decomposition, Spectrum, orient
+from ..checks import check_count
 from ..linalg.basics import cast
 from .projection import project
 from .settings import DATA_OPTIONS, Settings
@@ -46,7 +47,7 @@ class Basis:
         modes, columns = found.modes[:count, :], training.coverage.columns
         coefficients = cast(orient(modes, found.coefficients[:count, :]), modes.dtype)
         if columns.kept is not None:
-            coefficients = spread_out(coefficients, columns.lookup)
+            coefficients = spread_out(coefficients, columns.is_kept)
         degrees = columns.size - training.anomalies.centered
         return cls(training.space, modes, coefficients, found.spectrum, degrees, found.method, found.excess_error)
 
@@ -90,7 +91,7 @@ class Basis:
 
     def modes_for(self, energy: float) -> int:
         """The fewest modes that hold the share `energy` of the variance: K95 is `modes_for(0.95)`."""
-        Settings(energy=energy)
+        energy = Settings(energy=energy).energy or 1.0
         count, values = self.spectrum.modes_for(energy), self.spectrum.values
         if count > len(values) and (values**2).sum() < self.spectrum.total * (1 - 1e-5):
             raise ValueError(
@@ -100,7 +101,7 @@ class Basis:
 
     def truncated(self, n_modes: int) -> Basis:
         """The first `n_modes` modes, uncopied."""
-        n_modes = min(n_modes, self.n_modes)
+        n_modes = min(check_count(n_modes, "n_modes"), self.n_modes)
         return replace(self, patterns=self.patterns[:n_modes, :], coefficients=self.coefficients[:n_modes, :])
 
     def project(self, data: Any) -> Array:
@@ -158,7 +159,7 @@ def pod(data: Any, n_modes: int | None = None, **options: Any) -> Basis:
     """
     settings = Settings.of("pod", options, ("energy", "method", *DATA_OPTIONS), n_modes=n_modes)
     # Without n_modes or energy, all modes are wanted.
-    guess = n_modes or (settings.guess if settings.energy else sys.maxsize)
+    guess = settings.n_modes or (settings.guess if settings.energy else sys.maxsize)
     with opened(data, settings, guess) as (snapshots, runner):
         training = prepare(snapshots, runner, settings, guess)
         found = training.decompose(lambda spectrum: modes_asked(settings, spectrum) or guess, settings, guess)

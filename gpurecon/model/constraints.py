@@ -26,22 +26,18 @@ class Ground:
     settings: Settings
     is_eligible: HostArray | None = None
 
+    def geometry(self, sites: HostArray | None = None) -> Geometry | None:
+        """Of `sites`, by default all."""
+        return self._row_geometry and self.space.at_sites(self._row_geometry, sites)
+
     @cached_property
-    def row_geometry(self) -> Geometry | None:
+    def _row_geometry(self) -> Geometry | None:
         """Of every row, kept or not."""
-        return geometry_of(self.space.layout, self.settings.coords)
-
-    @cached_property
-    def geometry(self) -> Geometry | None:
-        """Of the sites."""
-        geometry = self.row_geometry and self.space.at_sites(self.row_geometry)
-        if geometry is not None:
-            require(geometry.values.ravel(), np.isfinite(geometry.values).ravel(), "coords", "finite")
+        geometry = geometry_of(self.space.layout, self.settings.coords)
+        if geometry is not None and not np.isfinite(geometry.values).all():
+            values = self.space.at_sites(geometry).values.ravel()
+            require(values, np.isfinite(values), "coords", "finite")
         return geometry
-
-    @cached_property
-    def positions(self) -> HostArray | None:
-        return None if self.geometry is None else self.geometry.positions()
 
     @cached_property
     def constraints(self) -> Constraints:
@@ -59,10 +55,12 @@ class Ground:
             require(cost, (cost > 0) | ~allowed, "cost", "above 0")
             cost = np.where(allowed, cost, cost[allowed].max(initial=1.0))
         spacing = settings.min_distance or 0.0
-        if spacing:
-            spacing = self._located("min_distance").straight(spacing)
-        needs_positions = spacing or settings.placer == "kmeans"
-        return Constraints(allowed, self._existing[0], self.positions if needs_positions else None, spacing, cost)
+        geometry = (
+            self._located("min_distance") if spacing else self.geometry() if settings.placer == "kmeans" else None
+        )
+        if geometry is None:
+            return Constraints(allowed, self._existing[0], cost=cost)
+        return Constraints(allowed, self._existing[0], geometry.positions(), geometry.straight(spacing), cost)
 
     @cached_property
     def n_open(self) -> int:
@@ -110,12 +108,12 @@ class Ground:
             raise _too_many(count, sites.shape[-1], f"after those, no allowed point is {spacing} from them all")
 
     def network(self, sites: HostArray) -> Network:
-        geometry = self.geometry and self.geometry.at(sites)
+        geometry = self.geometry(sites)
         return Network(self.space, self.space.sites.places.original(sites), None, geometry, *self._existing[1:])
 
     def sites_of(self, indices: Any, name: str, *, distinct: bool = True) -> HostArray:
         """The sites at the caller's flat `indices`."""
-        places, size = to_host(indices), self.space.layout.place_offsets[-1]
+        places, size = np.atleast_1d(to_host(indices)), self.space.layout.place_offsets[-1]
         if places.ndim != 1 or (places.dtype.kind not in "iu" and places.size):
             raise ValueError(f"{name} must be a list of whole numbers, the points' flat indices; got {indices!r}")
         places = places.astype(np.int64)
@@ -151,9 +149,9 @@ class Ground:
         return sites.astype(np.int64), geometry.along_surface(gaps), labels
 
     def _located(self, what: str) -> Geometry:
-        if self.geometry is None:
+        if (geometry := self.geometry()) is None:
             raise ValueError(f"{what} needs the points' positions; pass coords, or labelled data with coordinates")
-        return self.geometry
+        return geometry
 
     def _kept(self, value: Any, name: str) -> HostArray:
         values = per_row(value, self.space.layout, name)

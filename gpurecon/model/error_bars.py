@@ -53,8 +53,8 @@ def _at_every_point(validator: Validator, residuals: Linear | Tapered) -> tuple[
     if training.coverage.n_gaps:
         scored = training.observed.at(columns=training.coverage.columns.keep(validator.scored))
         is_filled, counts = space.runner.run(_filled_block, scored, combine=["join", "join"])
-    if isinstance(residuals, Tapered) and residuals.positions is not None:
-        positions = space.sites.by_row(home.asarray(sample.ground.positions))
+    if isinstance(residuals, Tapered) and (geometry := sample.ground.geometry()):
+        positions = space.sites.by_row(geometry.positions(home))
     is_precise = training.anomalies.needs_double
     squares, patterns = training.anomalies.run(
         squared_errors,

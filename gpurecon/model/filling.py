@@ -60,10 +60,12 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
             matrix, layout, [survey(own, runner, None, center=True, gram=False) for own in variables]
         )
         if coverage.n_gaps:
-            complete, report = filled(matrix.at(columns=coverage.columns), coverage, runner, n_modes, settings.seed)
+            complete, report = filled(
+                matrix.at(columns=coverage.columns), coverage, runner, settings.n_modes, settings.seed
+            )
             tables = [runs[0] for runs in complete.tables]
             if coverage.columns.kept is not None:
-                shared = [coverage.columns.lookup.tolist()]
+                shared = [coverage.columns.is_kept.tolist()]
                 tables = [
                     runner.transform(_with_empty, complete.variable(n), shared, n_times=matrix.shape[1])
                     for n in range(len(tables))
@@ -75,5 +77,5 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
     return Filled(field, report.n_modes, layout.by_variable(report.errors), coverage.n_gaps)
 
 
-def _with_empty(block: Array, lookup: list[int]) -> tuple[Array]:
-    return (spread_out(block, np.array(lookup)).mT,)
+def _with_empty(block: Array, is_kept: list[bool]) -> tuple[Array]:
+    return (spread_out(block, np.array(is_kept)).mT,)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import HostArray, Runner
+from ..backend import HostArray, Runner, plain_number
 from ..fields.layout import Layout
 from ..fields.snapshots import Snapshots, variables_of
 from .assembly import assemble
@@ -107,7 +107,8 @@ def _targets(target: Any, layout: Layout) -> HostArray:
         values = variables_of({**dict.fromkeys(layout.names, math.inf), **target}, layout, "target_rmse")
         if unknown := [name for name in target if name not in layout.names]:
             raise ValueError(f"target_rmse names {unknown}, which are not among the variables {layout.names}")
-    if not all(isinstance(value, int | float | np.number) and value > 0 for value in values):
+    values = [plain_number(value) for value in values]
+    if not all(isinstance(value, int | float) and value > 0 for value in values):
         raise ValueError(f"target_rmse must be a number above 0, or a dict of those by variable; got {target!r}")
     return np.array(values, float)
 

@@ -37,22 +37,27 @@ class FillReport:
 
 def coverage_of(matrix: Matrix, layout: Layout, surveys: list[Survey]) -> Coverage:
     n_times = matrix.shape[1]
-    if all(own.missing is None for own in surveys):
+    if all(own.observed is None for own in surveys):
         return Coverage(matrix.rows, matrix.columns)
-    missing, observed = [], np.zeros(n_times, np.int64)
+    has_data, gappy, observed = [], [], np.zeros(n_times, np.int64)
     for own, variable, start in zip(surveys, layout.variables, matrix.rows.offsets, strict=False):
         if own.infinite is not None:
             raise refuse_infinity(matrix, layout, start + own.infinite)
         if own.observed is not None and not own.observed.any():
             raise ValueError(f"every value of {variable.title} is missing (NaN or masked)")
-        missing.append(np.zeros(variable.size, np.int64) if own.missing is None else own.missing)
+        has_data.append(to_host(~namespace(own.moments).isnan(own.moments[0, :])))
+        has_data[-1][own.gappy] = True
+        gappy.append(start + own.gappy)
         observed += variable.size if own.observed is None else own.observed
-    counts = np.concatenate(missing)
-    kept, times = np.flatnonzero(counts < n_times), np.flatnonzero(observed)
+    rows, times = matrix.rows.keep(np.flatnonzero(np.concatenate(has_data))), np.flatnonzero(observed)
     if len(times) < 2:
         raise ValueError(f"only 1 snapshot of {n_times} holds any value; at least 2 are needed to learn from")
-    gaps = counts[kept] - (n_times - len(times))
-    return Coverage(matrix.rows.keep(kept), matrix.columns.keep(times), gaps if gaps.any() else None)
+    # Every point lacks the empty snapshots, which are no gaps.
+    counts = np.concatenate([own.missing for own in surveys]) - (n_times - len(times))
+    missing = np.zeros(rows.size, np.int64) if counts.any() else None
+    if missing is not None:
+        missing[rows.find(np.concatenate(gappy))] = counts
+    return Coverage(rows, matrix.columns.keep(times), missing)
 
 
 def filled(

@@ -37,7 +37,7 @@ def given_basis(basis: Any, training: Training, n_modes: int | None, default_siz
         check_name(basis, "basis", NAMED_BASES)
         basis = _named(basis, space, n_modes or default_size)
     elif isinstance(basis, Basis):
-        basis = spread_out(basis.patterns, basis.space.rows.lookup).mT
+        basis = spread_out(basis.patterns, basis.space.rows.is_kept).mT
     elif isinstance(basis, Mapping):
         basis = np.concatenate([to_host(part) for part in variables_of(basis, space.layout, "basis")])
     basis = as_array(basis, "basis")

@@ -158,7 +158,8 @@ class Model:
 
     def coefficients(self, readings: Array) -> Array:
         """(K, T) in double precision, from the live channels' `readings` on the model's device."""
-        return self.estimator(self.network.anomalies(readings))
+        with self.space.runner.active():
+            return self.estimator(self.network.anomalies(readings))
 
     def estimate(self, matrix: Matrix, snapshots: Snapshots) -> Array:
         """The coefficients for new data, whose readings may be any number but a marker."""

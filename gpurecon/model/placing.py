@@ -51,7 +51,7 @@ def place(basis: Any, n_sensors: int | None = None, **options: Any) -> HostArray
             spread, is_eligible = basis.spread(runner.home), basis.varies & (to_host(space.scale) > 0)
             modes = modes * space.scale
         ground = Ground(space, settings, is_eligible)
-        count = n_sensors or max(1, len(ground.constraints.existing), min(modes.shape[-2], ground.n_open))
+        count = settings.n_sensors or max(1, len(ground.constraints.existing), min(modes.shape[-2], ground.n_open))
         ground.check_count(count)
         sites = settings.placing.place(ground.candidates(modes, spread), ground.constraints, count)
         ground.check_placed(sites, count)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from operator import sub
+
 import numpy as np
 
-from ..backend import Array, Matrix, backend_of, namespace, take, to_host
+from ..backend import Array, Matrix, along_memory, backend_of, namespace, take, to_host
 from ..bases.modes import Spectrum
 from ..linalg.basics import conj, double, is_single, real, squared_norms
+from ..linalg.batched import solve_each
 from ..linalg.masked import in_groups, masked_grams
 from .space import Space, refuse_infinity
 
@@ -44,19 +47,19 @@ def _posterior(grams: Array, products: Array, energies: Array, spectrum: Spectru
     grams, products = grams * (spread[:, None] * spread), products.mT[:, :, None] * spread[:, None]
     identity, floor = backend.eye(n_modes, grams.dtype), eps * 1e-2 * float(squares[n_modes - 1] / degrees)
     floor = floor + 1e-15 * xp.linalg.diagonal(real(grams))[:, :, None]
-    plain = xp.linalg.solve(grams + floor * identity, products)
+    plain = solve_each(grams + floor * identity, products)
     misfit = xp.maximum(energies * (1 - 8 * eps) - xp.sum(real(conj(plain) * products), axis=(1, 2)), 0.0)
     # What the modes miss is not white noise: this share of it lies along its strongest pattern.
     left = spectrum.total - squares[:n_modes].sum()
     is_known = len(squares) > n_modes and left > 100 * eps * spectrum.total
     share = min(1.0, squares[n_modes] / left) if is_known else 1 / max(n_modes, 10)
-    solution = xp.linalg.solve(grams + (floor + float(share) * misfit[:, None, None]) * identity, products)
+    solution = solve_each(grams + (floor + float(share) * misfit[:, None, None]) * identity, products)
     is_empty = xp.sum(xp.linalg.diagonal(real(grams)), axis=-1) == 0
     return xp.where(is_empty, xp.nan, (solution[:, :, 0] * spread).mT)
 
 
 def _product_block(block: Array, modes: Array, mean: Array, scale: Array | None) -> tuple[Array]:
-    return (conj(modes if scale is None else modes * scale * scale) @ (block - mean[:, None]),)
+    return (conj(modes if scale is None else modes * scale * scale) @ along_memory(sub, block, mean[:, None]),)
 
 
 def _masked_block(block: Array, modes: Array, mean: Array, scale: Array | None) -> tuple[Array, ...]:

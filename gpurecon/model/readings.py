@@ -55,7 +55,7 @@ def from_caller(readings: Any, network: Network, *, allow_complex: bool = False)
 def to_caller(readings: Readings, network: Network) -> Any:
     layout, values = network.space.layout, readings.values
     if not network.is_live.all():
-        values = spread_out(values.mT, np.cumsum(network.is_live) * network.is_live - 1).mT
+        values = spread_out(values.mT, network.is_live).mT
     parts = []
     for variable, (which, _) in zip(layout.variables, network.channels, strict=True):
         part, values = (

@@ -191,7 +191,7 @@ class Sample:
         values *= cast(scale, values.dtype)[:, None]
         return Points(
             values,
-            None if ground.geometry is None else home.asarray(ground.geometry.at(sites).positions()),
+            None if (geometry := ground.geometry(sites)) is None else home.asarray(geometry.positions()),
             None if self.patterns is None else double(take(self.patterns, rows, axis=1)) * scale,
             None if ground.noise is None else (home.asarray(ground.noise[rows]) * scale) ** 2,
             epsilon(mean) * float(home.xp.max(home.xp.abs(double(mean)) * scale)),

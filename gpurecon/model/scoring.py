@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from operator import imul, isub, sub
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, backend_of, matmul_like, namespace, to_host
+from ..backend import Array, HostArray, Matrix, along_memory, backend_of, matmul_like, namespace, to_host
 from ..linalg.basics import cast, double, squared_norms
 from .space import Space, refuse_infinity
 from .summary import numbers
@@ -60,12 +61,12 @@ def _score_block(
 ) -> tuple[Array]:
     """By snapshot: the weighted squares of residuals and of anomalies, and the weights."""
     xp = namespace(block)
-    anomalies, weights = block - mean[:, None], backend_of(block).ones(block.shape[0])
+    anomalies, weights = along_memory(sub, block, mean[:, None]), backend_of(block).ones(block.shape[0])
     if scale is not None:
-        anomalies *= scale[:, None]
+        along_memory(imul, anomalies, scale[:, None])
         patterns, weights = patterns * scale, double(scale) ** 2
     residuals = matmul_like(anomalies, patterns.mT, coefficients)
-    residuals -= anomalies
+    along_memory(isub, residuals, anomalies)
     parts = [double(values) if precise else values for values in (residuals, anomalies)]
     sums = [squared_norms(values) for values in parts]
     counts = xp.broadcast_to(xp.sum(weights), sums[0].shape)

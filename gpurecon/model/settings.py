@@ -9,7 +9,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from ..backend import Reporter, parse_bytes
+from ..backend import Reporter, parse_bytes, plain_number
 from ..bases.pod import METHODS
 from ..checks import check_count, check_name, check_number, checked_flag, suggestion
 from ..placers import PLACERS, Placer
@@ -60,6 +60,9 @@ class Settings:
         return cls(**fixed, **options)
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if hasattr(value, "ndim"):
+                object.__setattr__(self, name, plain_number(value))
         for name in ("n_sensors", "n_modes", "sparsity"):
             if (value := getattr(self, name)) is not None:
                 check_count(value, name)

@@ -9,7 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Axis, Expansion, Matrix, Runner, Table, host_dtype, namespace, spread_out, take
+from ..backend import (
+    Array,
+    Axis,
+    Expansion,
+    HostArray,
+    Matrix,
+    Runner,
+    Table,
+    along_memory,
+    host_dtype,
+    namespace,
+    spread_out,
+    take,
+)
 from ..fields import labelled
 from ..fields.geometry import Geometry
 from ..fields.layout import Layout
@@ -105,7 +118,7 @@ class Space:
     def maps(self, values: Array, dim: str = "mode") -> Any:
         """`values` (n,) or (K, n) at all points, NaN where there are no data: flat (N,) or (N, K), or labelled."""
         is_single = values.ndim == 1
-        values = values if self.rows.kept is None else spread_out(values, self.rows.lookup)
+        values = values if self.rows.kept is None else spread_out(values, self.rows.is_kept)
         parts = [values[..., part] for part in Axis(self.rows.offsets).parts]
         if not self.layout.is_labelled:
             return self.layout.by_variable([part if is_single else part.mT for part in parts])
@@ -113,11 +126,12 @@ class Space:
             self.layout, [Table(part[None, :] if is_single else part, 0) for part in parts], None, is_single, dim
         )
 
-    def at_sites(self, geometry: Geometry) -> Geometry:
-        """The coordinates of each site, from those of every row."""
-        if self.sites.probes == 1:
+    def at_sites(self, geometry: Geometry, sites: HostArray | None = None) -> Geometry:
+        """The coordinates of `sites`, by default all, from those of every row."""
+        if sites is None and self.sites.probes == 1:
             return geometry.at(self.rows.kept)
-        return geometry.at(self.rows.original(self.sites.rows(np.arange(self.sites.size)).max(axis=0)))
+        sites = np.arange(self.sites.size) if sites is None else sites
+        return geometry.at(self.rows.original(self.sites.rows(sites).max(axis=0)))
 
 
 def refuse_infinity(matrix: Matrix, layout: Layout, row: int | None = None) -> ValueError:
@@ -131,4 +145,4 @@ def refuse_infinity(matrix: Matrix, layout: Layout, row: int | None = None) -> V
 
 def _overlay_block(known: Array, estimate: Array) -> tuple[Array]:
     xp = namespace(known)
-    return (xp.where(xp.isnan(known.mT), estimate, known.mT),)
+    return (along_memory(lambda values, others: xp.where(xp.isnan(values), others, values), known.mT, estimate),)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, Runner, Table, reporting, take, to_host
+from ..backend import Array, HostArray, Matrix, Runner, Table, compress, reporting, to_host
 from ..bases.anomalies import Anomalies
 from ..bases.modes import Decomposition, Wanted
 from ..bases.pod import decompose
@@ -18,7 +18,7 @@ from ..fields.areas import area_weights
 from ..fields.layout import Layout
 from ..fields.per_point import at_least_zero, per_row
 from ..fields.snapshots import Snapshots, training_snapshots
-from ..linalg.basics import or_one
+from ..linalg.basics import cast, or_one
 from .gaps import Coverage
 from .inspection import Inspection, inspect
 from .limits import check_fits
@@ -91,17 +91,15 @@ def prepare(snapshots: Snapshots, runner: Runner, settings: Settings, guess: int
     layout, xp = snapshots.layout, runner.home.xp
     weights = area_weights(layout) if settings.weights is None else per_row(settings.weights, layout, "weights")
     with np.errstate(invalid="ignore"):
-        roots = (
-            None if weights is None else runner.home.asarray(np.sqrt(weights), np.finfo(snapshots.matrix.dtype).dtype)
-        )
+        roots = None if weights is None else xp.sqrt(runner.home.asarray(weights))
+    roots = None if roots is None else cast(roots, np.finfo(snapshots.matrix.dtype).dtype)
     seen = inspect(snapshots, runner, roots, settings, guess)
     rows, surveys = seen.coverage.rows, seen.surveys
     moments = surveys[0].moments if len(surveys) == 1 else xp.concat([own.moments for own in surveys], axis=1)
     if rows.kept is not None:
-        moments = take(moments, rows.kept, axis=1)
-        weights, roots = (None, None) if weights is None else (weights[rows.kept], take(roots, rows.kept))
-    if weights is not None:
-        at_least_zero(weights, "weights")
+        moments, roots = compress(moments, rows.is_kept, 1), None if roots is None else compress(roots, rows.is_kept)
+    if weights is not None and not bool(xp.all(xp.isfinite(roots))):
+        at_least_zero(weights[rows.is_kept], "weights")
 
     first, offset, checksum = (moments[row, :] for row in range(3))
     varies = (checksum != 0) | (offset != 0)

@@ -8,9 +8,11 @@ import numpy as np
 
 from ..backend import Array, Expansion, HostArray, namespace, to_host
 from ..estimation.estimator import Estimator
-from ..linalg.basics import cast, squared, squared_norms
+from ..linalg.basics import squared, squared_norms
 from ..linalg.masked import unique_columns
 from .space import Space
+
+_STACKED_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,33 +31,48 @@ class Uncertainty:
     def standard_errors(self, space: Space, patterns: Array, estimator: Estimator, is_down: HostArray) -> Expansion:
         """A map for each set of sensors that is down, with weights that pick each snapshot's."""
         masks, which = unique_columns(is_down)
-        picks = (which == np.arange(len(masks))[:, None]) * np.where(is_down.all(axis=0), np.nan, 1.0)
+        home, spread = space.runner.home, to_host(self.spread)
         changes = [
-            cast(estimator.outage(mask, self.spread).mT, patterns.dtype) if 0 < mask.sum() < len(mask) else None
+            estimator.outage(mask, spread).T if 0 < mask.sum() < len(mask) else np.zeros((0, patterns.shape[0]))
             for mask in masks
         ]
+        # Outages of one size are stacked, so that one product serves many.
+        sizes, order, stacks = np.array([len(change) for change in changes]), [], []
+        for size in np.unique(sizes).tolist():
+            alike, step = np.flatnonzero(sizes == size), max(1, max(patterns.shape[0], _STACKED_ROWS) // max(size, 1))
+            for group in np.split(alike, range(step, len(alike), step)):
+                order += group.tolist()
+                stacks.append(home.asarray(np.stack([changes[number] for number in group]), patterns.dtype))
         (maps,) = space.runner.run(
-            _widened_block, None, points=[patterns, self.bars], shared=[changes], combine=["join"]
+            _widened_block, None, points=[patterns, self.bars], shared=[stacks], combine=["join"]
         )
-        return Expansion(space.rows, maps, None, space.runner.home.asarray(picks))
+        picks = (which == np.array(order)[:, None]) * np.where(is_down.all(axis=0), np.nan, 1.0)
+        return Expansion(space.rows, maps, None, home.asarray(picks))
 
     def importance(self, space: Space, patterns: Array, estimator: Estimator, owners: HostArray) -> HostArray:
         """(variables, sensors): the RMSE that losing each sensor would add."""
-        xp, added = namespace(patterns), []
+        spread, added = to_host(self.spread), []
         n_sensors = int(owners.max()) + 1
-        changes = [estimator.outage(owners == sensor, self.spread) for sensor in range(n_sensors)]
+        changes = [estimator.outage(owners == sensor, spread) for sensor in range(n_sensors)]
         starts = np.cumsum([0, *(change.shape[1] for change in changes[:-1])])
-        shared = [cast(xp.concat(changes, axis=1).mT, patterns.dtype)]
+        shared = [space.runner.home.asarray(np.concatenate(changes, axis=1).T, patterns.dtype)]
         for points, weight in zip(space.per_variable(patterns, space.scale), space.weight_sums, strict=True):
             (squares,) = space.runner.run(_change_block, None, points=points, shared=shared, combine=["sum"])
             added.append(np.add.reduceat(to_host(squares), starts) / (weight or 1.0))
         return np.sqrt(self.expected[:, None] ** 2 + added) - self.expected[:, None]
 
 
-def _widened_block(patterns: Array, bars: Array, changes: list[Array | None]) -> tuple[Array]:
-    xp = namespace(bars)
-    maps = [bars if change is None else xp.hypot(bars, xp.sqrt(squared_norms(change @ patterns))) for change in changes]
-    return (xp.stack(maps),)
+def _widened_block(patterns: Array, bars: Array, stacks: list[Array]) -> tuple[Array]:
+    """Each of `stacks` is (B, d, K): the changes in the coefficients for B outages."""
+    xp, maps = namespace(bars), []
+    for stack in stacks:
+        count, size, n_patterns = stack.shape
+        if size:
+            changes = xp.reshape(xp.reshape(stack, (-1, n_patterns)) @ patterns, (count, size, -1))
+        maps.append(
+            xp.hypot(bars, xp.sqrt(squared_norms(changes))) if size else xp.broadcast_to(bars, (count, *bars.shape))
+        )
+    return (xp.concat(maps),)
 
 
 def _change_block(patterns: Array, scale: Array | None, changes: Array) -> tuple[Array]:

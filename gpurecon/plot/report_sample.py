@@ -51,7 +51,7 @@ def thinned(model: Model, data: Any, options: Mapping[str, Any]) -> Thinned:
     points: list[Any] = [None] * len(layout.variables)
     strides, dims, places = list(points), list(points), []
     for grid, (group, start) in enumerate(zip(layout.grids, layout.place_offsets, strict=False)):
-        has_data = np.any([_of_variable(space.rows.lookup, space, number) >= 0 for number in group], axis=0)
+        has_data = np.any([_of_variable(space.rows.is_kept, space, number) for number in group], axis=0)
         is_open = has_data & _is_allowed(by_row, space, group)
         steps = _strides(layout.variables[group[0]].grid, share)
         is_taken = np.zeros(layout.variables[group[0]].grid, bool)
@@ -94,7 +94,7 @@ def thinned(model: Model, data: Any, options: Mapping[str, Any]) -> Thinned:
 def _n_existing(model: Model, existing: Any) -> int:
     if model.network.moved is not None:
         return len(model.network.moved)
-    return 0 if existing is None else len(to_host(existing))
+    return 0 if existing is None else len(np.atleast_1d(to_host(existing)))
 
 
 def _share(space: Space, n_times: int) -> float:

@@ -79,7 +79,7 @@ class Subject:
     def has_data(self) -> HostArray | None:
         if self.space is None:
             return None
-        return self.space.rows.lookup[slice(*self.space.rows.offsets[self.number : self.number + 2])] >= 0
+        return self.space.rows.is_kept[slice(*self.space.rows.offsets[self.number : self.number + 2])]
 
     def label(self, values: Any = None) -> str:
         """The name and units: of `values` if they bring their own, else of the variable."""

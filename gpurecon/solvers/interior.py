@@ -14,6 +14,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..backend import Array, backend_of, namespace
+from ..linalg.batched import solve_each
 from .cones import dot, head, inverse_reach, join, scaling, tail
 from .sparse import iterate
 
@@ -144,7 +145,7 @@ def _step(point: _Point, has_ball: bool) -> _Point:
         right = shortfall - _measure(rows, tail(aims[0]))
         if has_ball:
             right = right - slack * (tail(aims[1]) - coupling * head(aims[1]))
-        change = xp.linalg.solve(normal, right)
+        change = solve_each(normal, right)
         tails = -xp.reshape(change.mT @ rows, point.best.shape)
         dual_steps = [join(xp.zeros_like(head(tails)), tails)]
         if has_ball:

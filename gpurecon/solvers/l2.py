@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, small_algebra, take, to_host
 from ..linalg.basics import adjoint, cast
+from ..linalg.batched import factor_each, solve_each
 from ..linalg.decompose import svd
 from ..linalg.masked import unique_columns
 
@@ -67,7 +68,7 @@ class Ridge:
         """(B, K, P): the gain with the sensors of each of `masks` (B, P) down."""
         backend = backend_of(self._design)
         is_up = backend.asarray(~masks, self._design.dtype)
-        left, values, right = backend.xp.linalg.svd(self._design * is_up[:, :, None], full_matrices=False)
+        left, values, right = factor_each("svd", self._design * is_up[:, :, None], full_matrices=False)
         return (adjoint(right) * self._filter(values)[:, None, :]) @ adjoint(left) * is_up[:, None, :]
 
     def _filter(self, values: Array) -> Array:
@@ -102,9 +103,9 @@ class Ridge:
             is_real[:, :, None], known.dtype
         )
         systems = rows @ picks.mT + identity * backend.asarray(~is_real[:, None, :], known.dtype)
-        is_sound = xp.linalg.eigvalsh(systems)[:, 0] > _TRUSTED
+        is_sound = factor_each("eigvalsh", systems)[:, 0] > _TRUSTED
         systems, picks = take(xp.where(is_sound[:, None, None], systems, identity), which), take(picks, which)
-        missing = xp.linalg.solve(systems, picks @ (precision @ known).mT[:, :, None])
+        missing = solve_each(systems, picks @ (precision @ known).mT[:, :, None])
         coefficients = self._gain @ (known - (picks.mT @ missing)[:, :, 0].mT)
 
         unsound = np.flatnonzero(~to_host(is_sound))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..backend import Array, backend_of, namespace, take, to_host
 from ..linalg.basics import adjoint, cast, conj, is_complex, or_one, squared
+from ..linalg.batched import factor_each
 from ..linalg.masked import unique_columns
 from .interior import minimise
 from .sparse import ROUNDING, Problem, energy, in_chunks, times
@@ -25,7 +26,7 @@ def least_l1(problem: Problem, readings: Array, seen: Array, penalty: Array, rad
     def solve(readings: Array, seen: Array, penalty: Array, radius: Array) -> tuple[Array, ...]:
         # One SVD for each set of working sensors. Unlike a Gram matrix it tells their rank.
         patterns, which = _patterns(seen[:1, :] if problem.complete else seen)
-        left, values, right = xp.linalg.svd(patterns[:, :, None] * design, full_matrices=False)
+        left, values, right = factor_each("svd", patterns[:, :, None] * design, full_matrices=False)
         kept = values > ROUNDING * values[:, :1]
         rank = max(1, int(xp.max(xp.count_nonzero(kept, axis=1))))
         kept = cast(kept[:, :rank], xp.float64)

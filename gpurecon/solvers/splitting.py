@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..backend import Array, backend_of, namespace, take
 from ..linalg.basics import adjoint, cast, conj, is_complex, or_one
+from ..linalg.batched import solve_each
 from .sparse import Problem, energy, in_chunks, inner, inverse_norms, iterate, times
 
 _ITERATIONS = (22, 10, 16, 24, 32, 48, *[64] * 14)  # between looks at the duality gap
@@ -83,7 +84,7 @@ class _Rounds:
                 backend.xp.reshape(take(source, backend.xp.reshape(down, (-1,))), (*down.shape, -1)) * (1 - unused)
                 for source in (cast(self.columns, dtype), cast(self.ridge, dtype))
             )
-            predict = backend.xp.linalg.solve(backend.eye(self.most_down, dtype) - rows @ effects.mT, rows)
+            predict = solve_each(backend.eye(self.most_down, dtype) - rows @ effects.mT, rows)
 
         def reflect(points: Array) -> Array:
             result = _RELAXATION * points - (points @ matrix) @ ridge if self.wide else points @ matrix

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..backend import Array, backend_of, namespace, take
 from ..linalg.basics import adjoint, cast, conj, or_one, squared
+from ..linalg.batched import solve_each
 from .sparse import energy, times
 
 _RIDGE = 1e-12  # beside a unit diagonal: enough to make a singular Gram matrix solvable
@@ -26,7 +27,7 @@ def rough_fit(columns: Array, readings: Array) -> Array:
     if size > n_sensors:
         gram = columns.mT @ conj(columns)
         gram += _RIDGE * size * backend.eye(n_sensors)
-        return (conj(columns) @ xp.linalg.solve(gram, readings[..., None]))[..., 0]
+        return (conj(columns) @ solve_each(gram, readings[..., None]))[..., 0]
     gram = conj(columns) @ columns.mT
     # Copies of a column would share its coefficient and take several places; only the first stays.
     order = backend.arange(size)
@@ -34,7 +35,7 @@ def rough_fit(columns: Array, readings: Array) -> Array:
     first = cast(~xp.any(repeats, axis=1), xp.float64)
     gram *= first[:, :, None]
     gram += _RIDGE * backend.eye(size)
-    return xp.linalg.solve(gram, (first * times(conj(columns), readings))[..., None])[..., 0]
+    return solve_each(gram, (first * times(conj(columns), readings))[..., None])[..., 0]
 
 
 def strongest(values: Array, count: int) -> Array:
@@ -80,4 +81,4 @@ def pursue(design: Array, readings: Array, seen: Array, scales: Array, steps: in
         directions[:, step, :], amounts[:, step, :], support[:, step] = direction, amount, best[:, 0]
         triangle[:, step, step] = cast(length[:, 0], design.dtype)
     places = cast(support[:, :, None] == backend.arange(design.shape[1]), design.dtype)
-    return (xp.linalg.solve(triangle, amounts).mT @ places)[:, 0, :] * scales
+    return (solve_each(triangle, amounts).mT @ places)[:, 0, :] * scales

@@ -89,9 +89,8 @@ def sensor_curve(
     >>> bool(curve.rmse["variance"][-1] < curve.rmse["variance"][0])
     True
     """
-    for name, value in {"max_sensors": max_sensors, "n_counts": n_counts}.items():
-        if value is not None:
-            check_count(value, name)
+    max_sensors = None if max_sensors is None else check_count(max_sensors, "max_sensors")
+    n_counts = None if n_counts is None else check_count(n_counts, "n_counts")
     settings = Settings.of("sensor_curve", options, n_sensors=max_sensors, target_rmse=None, measurement=None)
     if placers is not None and ("placer" in options or isinstance(placers, str) or not len(placers)):
         raise ValueError(f"give either placer, or placers as a list of one or more; got placers={placers!r}")

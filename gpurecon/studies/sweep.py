@@ -58,7 +58,7 @@ def sweep(
     ((2, 2, 3), True)
     """
     settings = Settings.of("sweep", options, ("method", "alpha", *DATA_OPTIONS, *CONSTRAINTS), solver="l2")
-    check_count(n_seeds, "n_seeds")
+    n_seeds = check_count(n_seeds, "n_seeds")
     asked = Asked(_counts(n_modes, "n_modes"), _counts(n_sensors, "n_sensors"))
     cases = _cases(settings, placers)
     with opened(data, settings) as (snapshots, runner):

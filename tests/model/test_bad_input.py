@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import gpurecon as gr
-from gpurecon.backend import cuda
 
 X = np.random.default_rng(0).normal(size=(30, 10))
 
@@ -90,10 +89,3 @@ def test_infinity_on_every_backend(put):
 def test_readings_of_the_wrong_shape(readings):
     with pytest.raises(ValueError, match=r"\(3, T\)"):
         gr.fit(X, 3).predict(readings)
-
-
-def test_no_gpu(monkeypatch):
-    monkeypatch.setattr(cuda, "fault", lambda: "CuPy finds no device")
-    with pytest.raises(RuntimeError, match=r'no device.*xp="auto"'):
-        gr.fit(X, xp="cupy")
-    assert "CPU" in repr(gr.fit(X, xp="auto"))

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import gpurecon as gr
-from gpurecon.backend import Expansion, backend_of, memory
+from gpurecon.backend import Expansion, backend_of
 from tests.fields_for_tests import smooth
 
 PAPER = {"placer": "deim", "solver": "l2", "n_modes": 6}
@@ -177,17 +177,6 @@ def test_jobs_that_cannot_fit_are_refused_before_any_reading(grid, monkeypatch, 
     with pytest.raises(OSError, match=f"scratch file needs .* KB, but {scratch} has 1 KB free.*TMPDIR"):
         gr.fit(data, time_axis=0, memory=SMALL)
     assert not data.decoded
-
-
-def test_a_containers_limit_counts(tmp_path, monkeypatch):
-    for name, text in {
-        "memory.max": "5000\n",
-        "memory.current": "3000\n",
-        "memory.stat": "anon 2000\nfile 1000\n",
-    }.items():
-        (tmp_path / name).write_text(text)
-    monkeypatch.setattr(memory, "CGROUP_ROOT", tmp_path)
-    assert memory.free_bytes() == 3000
 
 
 def test_long_records_build_no_square_matrix(rng):

@@ -1,0 +1,1 @@
+"""array-api-compat imports this module, but gpurecon uses nothing of it."""
