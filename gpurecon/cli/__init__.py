@@ -13,7 +13,14 @@ _NEEDED = ("typer", "rich", "xarray", "pandas", "netCDF4", "matplotlib")
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line, by default that of this process, and exit with its status."""
+    given = list(sys.argv[1:] if arguments is None else arguments)
     if missing := [name for name in _NEEDED if find_spec(name) is None]:
+        if given == ["info"]:
+            from . import installation
+
+            # Those who install for a GPU alone need this most.
+            print(*installation.lines(installation.facts()), sep="\n")
+            sys.exit(0)
         sys.exit(needs_extra(f"The gpurecon command, for {', '.join(missing)},", "cli"))
     if arguments is None:
         # The process is ours. On small data it spends most of its time on imports, and collecting garbage among
@@ -22,4 +29,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
         atexit.register(gc.freeze)
     from .app import run
 
-    run(sys.argv[1:] if arguments is None else arguments)
+    run(given)

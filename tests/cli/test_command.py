@@ -131,3 +131,18 @@ def test_letters_that_the_terminal_lacks_are_escaped(gpurecon, sea, monkeypatch)
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(shown := io.BytesIO(), "ascii"))
     assert gpurecon("info degrees.nc").status == 0
     assert rb"\xb0C" in shown.getvalue()
+
+
+def test_info_without_a_file_says_why_no_gpu_is_used(gpurecon, simulator):
+    assert gpurecon.json("info")["device"] == "Stand-in (CuPy)"
+    simulator.machine.n_cards = 0
+    facts = gpurecon.json("info")
+    assert (facts["device"], facts["versions"]["numpy"]) == ("CPU (NumPy)", np.__version__)
+    assert f"No GPU is used: {facts['gpu_fault']}" in gpurecon("info").out
+    assert "cudaErrorNoDevice" in facts["gpu_fault"]
+
+
+def test_info_without_a_file_needs_no_extra(gpurecon, monkeypatch):
+    monkeypatch.setitem(sys.modules, "typer", None)
+    run = gpurecon("info")
+    assert (run.status, f"numpy {np.__version__}" in run.out) == (0, True)

@@ -2,14 +2,28 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
 
 from ...model.storage import load
-from ..options import Files, TimeAxis
+from ..options import TimeAxis
 from ..outcome import Outcome, of_model
 
 
-def info(files: Files, time_axis: TimeAxis = None) -> Outcome:
-    """Show what data files hold, or describe a model."""
+def info(
+    files: Annotated[list[str] | None, Argument(metavar="[DATA]", help="Data files, or a model.")] = None,
+    time_axis: TimeAxis = None,
+) -> Outcome:
+    """Show what data files hold, or describe a model.
+
+    With no file: show the versions in use, the device, and why no GPU is used if none is.
+    """
+    if not files:
+        from .. import installation
+
+        facts = installation.facts()
+        return Outcome(facts, installation.lines(facts))
     from ...files import describe
 
     if len(files) == 1 and _is_model(Path(files[0])):
