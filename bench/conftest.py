@@ -34,6 +34,15 @@ def pytest_addoption(parser):
     parser.addoption("--size", choices=POINTS, default="full", help="of the ocean; short also checks the ratios")
 
 
+def _uses_gpu(item):
+    return "cupy" in item.fixturenames or ("xp" in item.fixturenames and item.callspec.params["xp"] == "cupy")
+
+
+def pytest_collection_modifyitems(items):
+    """The GPU's races come first, since time on one is short."""
+    items.sort(key=lambda item: not _uses_gpu(item))
+
+
 @pytest.fixture(scope="session")
 def size(request):
     return request.config.getoption("--size")
@@ -68,15 +77,13 @@ def note():
 
 
 @pytest.fixture
-def race(benchmark, request, size):
+def race(benchmark, request, size, capsys):
     """`race(name, entrant, job)` times `job`, and returns its result.
 
     The entrant "gpurecon" sets the pace on its device. `usual` is another's time over that at the short
     size; half of it fails the run. `share` is the part of the whole task that `job` does.
     """
-    uses_gpu = "cupy" in request.fixturenames or (
-        getattr(request.node, "callspec", None) and "cupy" in request.node.callspec.id
-    )
+    uses_gpu = _uses_gpu(request.node)
 
     def run(name, entrant, job, *, usual=None, share=1.0):
         def finished():
@@ -99,9 +106,16 @@ def race(benchmark, request, size):
         budget = _SECONDS if size == "full" else _SECONDS / 8
         benchmark.pedantic(timed, rounds=int(np.clip(budget / first, 1 if first >= _SECONDS else 3, 30)))
         _times.append(Time(name, "GPU" if uses_gpu else "CPU", entrant, benchmark.stats["median"] / share, usual))
+        if size == "full" or uses_gpu:
+            with capsys.disabled():
+                print(f"\n{name}, {_times[-1].device}, {entrant}: {_in_words(_times[-1].seconds)}", end=" ", flush=True)
         return result
 
     return run
+
+
+def _in_words(seconds):
+    return f"{seconds:,.2f} s" if seconds >= 1 else f"{seconds * 1e3:.3g} ms"
 
 
 def _ratios():
@@ -131,8 +145,7 @@ def pytest_terminal_summary(terminalreporter, config):
     write(f"\n{POINTS[config.getoption('--size')]:,} points; {os.cpu_count()} cores{gpu}; NumPy {np.__version__}\n")
     write("| race | on | entrant | median | over gpurecon's |\n| --- | --- | --- | --- | --- |")
     for time, ratio in _ratios():
-        seconds = f"{time.seconds:,.2f} s" if time.seconds >= 1 else f"{time.seconds * 1e3:.3g} ms"
-        write(f"| {time.race} | {time.device} | {time.entrant} | {seconds} | {ratio:,.2f} |")
+        write(f"| {time.race} | {time.device} | {time.entrant} | {_in_words(time.seconds)} | {ratio:,.2f} |")
     for line in _notes:
         write(line)
     for time, ratio in _collapsed(config):

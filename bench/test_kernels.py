@@ -94,7 +94,7 @@ def test_deim_torch(race, basis, cupy):
 
 @pytest.mark.parametrize("entrant", ["gpurecon", "gpurecon, one by one"])
 def test_batched_qr(race, cupy, entrant):
-    bases = cupy.random.default_rng(0).standard_normal((64, 20, 48_000), "f4").transpose(0, 2, 1)
+    bases = cupy.asarray(np.random.default_rng(0).standard_normal((64, 20, 48_000), "f4")).mT
     items = [bases] if entrant == "gpurecon" else bases
     assert race("qr, 64 bases of 48,000 x 20", entrant, lambda: [gr.place(item, 20, placer="qr") for item in items])
 
