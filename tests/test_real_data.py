@@ -1,11 +1,16 @@
 """Real fields against plain NumPy and SciPy, and against the accuracy that the docs state."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import gpurecon as gr
 from bench import fields
 from tests.fields_for_tests import by_hand, rms
+
+PINNED = json.loads(Path(__file__).with_name("real_fields.json").read_text())
 
 
 def assert_matches(put, X, n_sensors, n_modes):
@@ -41,3 +46,24 @@ def test_accuracy_on_unseen_data(name, most):
         assert rms(field - test) <= limit
         assert model.expected_rmse == pytest.approx(rms(field - test), rel=0.2)
         assert 0.9 <= np.mean(np.abs(field - test) <= 1.96 * std) <= 0.98
+
+
+@pytest.mark.parametrize("case", PINNED)
+def test_sensors_and_errors_are_those_of_the_first_release(case):
+    for module in ("iris_sample_data", "netCDF4"):
+        pytest.importorskip(module)
+    (name, way), pinned = case.split(": "), PINNED[case]
+    if (loaded := fields.load(name)) is None:
+        pytest.skip("its file is absent")
+    train, test = fields.split(loaded[0])
+    options = {
+        "default": {},
+        "coords": {"coords": loaded[1]},
+        "deim": {"placer": "deim", "coords": loaded[1]},
+        "deim + l2": {"placer": "deim", "solver": "l2"},
+    }
+    model = gr.fit(train, 20, **options[way])
+    assert model.sensors.tolist() == pinned["sensors"]
+    assert (model.expected_rmse, model.score(test).rmse) == pytest.approx(
+        (pinned["expected_rmse"], pinned["rmse"]), 1e-3
+    )

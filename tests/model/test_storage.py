@@ -12,8 +12,9 @@ import gpurecon as gr
 from gpurecon import to_numpy
 from gpurecon.backend import backend_of
 from tests.fields_for_tests import smooth
+from tests.model import saved_models
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).parent / "format_1"
 
 
 def everything(model, data):
@@ -97,6 +98,18 @@ def test_version_1_opens():
     assert field["t"].values[0, 3].tolist() == pytest.approx(expected["field"])
     assert std["p"].values[0, 3].tolist() == pytest.approx(expected["std"])
     assert (field.attrs, field["p"].units) == (data.attrs, "Pa")
+
+
+@pytest.mark.parametrize("kind", saved_models.KINDS)
+def test_each_kind_of_version_1_opens_whole_and_can_be_saved_again(kind, tmp_path):
+    pytest.importorskip("xarray")
+    gr.load(HERE / f"{kind}.npz").save(tmp_path / "again.npz")
+    with np.load(HERE / "answers.npz") as answers:
+        for model in map(gr.load, (HERE / f"{kind}.npz", tmp_path / "again.npz")):
+            found = saved_models.answers(model, kind)
+            assert (repr(model), *found.pop("names")) == (answers[f"{kind}.summary"], *answers[f"{kind}.names"])
+            for name, values in found.items():
+                np.testing.assert_allclose(values, answers[f"{kind}.{name}"], rtol=1e-5, atol=1e-7, err_msg=name)
 
 
 def test_other_files_get_a_clear_error(tmp_path):
