@@ -1,16 +1,18 @@
 """Sensor placement and field reconstruction with POD bases, on NumPy and CuPy."""
 
 from . import bases, datasets, metrics, plot
-from .model.basis import Basis, pod
-from .model.filling import Filled, fill_gaps
-from .model.fitting import fit
-from .model.host import to_numpy
+from .api.fill_gaps import fill_gaps
+from .api.fit import fit
+from .api.load import load
+from .api.place import place
+from .api.pod import pod
+from .api.reconstruct import reconstruct
+from .api.solve import solve
+from .api.to_numpy import to_numpy
+from .model.basis import Basis
 from .model.model import Model
-from .model.placing import place
-from .model.reconstruction import Reconstruction, reconstruct
+from .model.results import Filled, Reconstruction
 from .model.scoring import Score
-from .model.solving import solve
-from .model.storage import load
 from .studies.curve import SensorCurve, sensor_curve
 from .studies.sweep import sweep
 from .studies.sweep_result import Sweep

@@ -8,18 +8,20 @@ from numbers import Integral, Real
 from typing import Any
 
 from .backend import plain_number
+from .messages import keyword, message
 
 
 def check_count(value: Any, name: str, least: int = 1) -> int:
     value = plain_number(value)
     if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}; got {value!r}")
+        raise ValueError(message("{} must be a whole number of at least {}; got {!r}", keyword(name), least, value))
     return int(value)
 
 
 def check_name(value: Any, name: str, known: Collection[str]) -> None:
     if not isinstance(value, str) or value not in known:
-        raise ValueError(f"unknown {name} {value!r}{suggestion(str(value), known)}; use one of {', '.join(known)}")
+        hint = suggestion(str(value), known)
+        raise ValueError(message("unknown {} {!r}{}; use one of {}", keyword(name), value, hint, ", ".join(known)))
 
 
 def checked_flag(value: Any, name: str) -> bool:
@@ -28,9 +30,15 @@ def checked_flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
-def check_number(value: Any, name: str, rule: str, is_good: Callable[[float], bool]) -> None:
-    if value is not None and (isinstance(value, bool) or not isinstance(value, Real) or not is_good(float(value))):
-        raise ValueError(f"{name} must be {rule}; got {value!r}")
+def check_number(value: Any, name: str, rule: str, is_good: Callable[[float], bool]) -> float:
+    value = plain_number(value)
+    if isinstance(value, bool) or not isinstance(value, Real) or not is_good(float(value)):
+        raise ValueError(message("{} must be {}; got {!r}", keyword(name), rule, value))
+    return float(value)
+
+
+def check_energy(value: Any) -> float:
+    return check_number(value, "energy", "a share above 0 and at most 1, such as 0.99", lambda x: 0 < x <= 1)
 
 
 def suggestion(word: str, known: Collection[str]) -> str:

@@ -15,7 +15,12 @@ from .matrix import Axis, Matrix
 from .table import Table
 from .threads import on_worker_thread, one_blas_thread
 
-_CHUNK_BYTES = 64 * 2**20
+
+def _chunk_target() -> int:
+    """Half of Dask's own size for a chunk, since a kernel holds temporaries beside it."""
+    import dask.array
+
+    return int(dask.utils.parse_bytes(dask.config.get("array.chunk-size"))) // 2
 
 
 def is_dask(array: Any) -> bool:
@@ -42,10 +47,10 @@ def by_points(table: Table) -> Table:
     import dask.array
 
     array, time = table.array, table.time_axis
-    if array.ndim == 2 and time == 1 and not is_split_in_time(table) and _chunk_bytes(array) <= 4 * _CHUNK_BYTES:
+    if array.ndim == 2 and time == 1 and not is_split_in_time(table) and _chunk_bytes(array) <= 4 * _chunk_target():
         return Table(array, 1)
     # Only the slowest axes are cut, so that each chunk is a run of flat indices.
-    room, chunks = max(1, _CHUNK_BYTES // (table.shape[1] * array.itemsize)), []
+    room, chunks = max(1, _chunk_target() // (table.shape[1] * array.itemsize)), []
     for size in reversed(table.grid):
         chunks.append(min(size, max(1, room)))
         room //= size
@@ -60,16 +65,18 @@ def blocks_of(matrix: Matrix, over_time: bool) -> list[tuple[slice, Any, Callabl
     whole = dask.array.block([[_flat(table) for table in runs] for runs in matrix.tables])
     across = 0 if over_time else 1
     if whole.numblocks[across] > 1:
-        whole = whole.rechunk({across: -1, 1 - across: "auto"}, block_size_limit=_CHUNK_BYTES)
+        whole = whole.rechunk({across: -1, 1 - across: "auto"}, block_size_limit=_chunk_target())
     axis, other = (matrix.columns, matrix.rows) if over_time else (matrix.rows, matrix.columns)
     other = Axis((0, other.offsets[-1]), other.kept)
     blocks: list[tuple[slice, Any, Callable[[Any], Matrix]]] = []
     edges = np.cumsum([0, *whole.chunks[1 - across]]).tolist()
     for chunk, (start, stop) in zip(whole.to_delayed().ravel(), pairwise(edges), strict=True):
         span = slice(*axis.count_before([start, stop]))
-        own = Axis((0, stop - start), None if axis.kept is None else axis.kept[span] - start)
-        if own.size:
-            blocks.append((span, chunk, partial(_matrix, matrix.dtype, *((other, own) if over_time else (own, other)))))
+        part = Axis((0, stop - start), None if axis.kept is None else axis.kept[span] - start)
+        if part.size:
+            blocks.append(
+                (span, chunk, partial(_matrix, matrix.dtype, *((other, part) if over_time else (part, other))))
+            )
     return blocks
 
 
@@ -77,7 +84,7 @@ def compute(tasks: Sequence[tuple[Callable[[Any], Any], Any]], room: int) -> Ite
     """`work(chunk)` for each pair, in order; so many at a time that their results fit in `room`."""
     import dask
 
-    step = max(2, room // _CHUNK_BYTES)
+    step = max(2, room // _chunk_target())
     for start in range(0, len(tasks), step):
         with _large_graphs(), one_blas_thread() as is_held:
             some = tasks[start : start + step]
@@ -106,7 +113,7 @@ def lazy_rows(tasks: Sequence[tuple[Callable[[Any], Any], Any, int]], n_times: i
 
 def chunk_rows(grid: tuple[int, ...], row_bytes: int) -> int:
     """Points in a chunk of a result: whole layers of `grid` where they fit, so that reshaping moves nothing."""
-    rows, layer = max(1, _CHUNK_BYTES // row_bytes), int(np.prod(grid[1:]))
+    rows, layer = max(1, _chunk_target() // row_bytes), int(np.prod(grid[1:]))
     return rows // layer * layer or rows
 
 

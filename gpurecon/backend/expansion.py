@@ -13,7 +13,7 @@ from . import cluster
 from .matrix import Axis
 from .namespace import HOST, Array, HostArray, backend_of, host_dtype, moved, namespace, resolve, to_host
 from .runner import Runner
-from .shortcuts import along_memory, assign, matmul_into, spread_out
+from .shortcuts import along_memory, assign, expand_masked, matmul_into
 from .table import Table
 
 # A file takes fewer and larger writes than a cache would. With time first, each snapshot of a block is one of its own.
@@ -90,7 +90,7 @@ def _field_block(
 ) -> Array:
     """One block, (points, T). Of the patterns and the field, the smaller is spread out over the land."""
     if has_data is not None and coefficients.shape[1] < patterns.shape[0]:
-        block = spread_out(_field_block(patterns, mean, coefficients, None).mT, has_data).mT
+        block = expand_masked(_field_block(patterns, mean, coefficients, None).mT, has_data).mT
         if into is not None:
             along_memory(assign, into, block)
         return block
@@ -100,7 +100,7 @@ def _field_block(
         patterns, mean = xp.concat([patterns, mean[None, :]]), None
         coefficients = xp.concat([coefficients, xp.ones_like(coefficients[:1, :])])
     if has_data is not None:
-        patterns, mean = spread_out(patterns, has_data), None if mean is None else spread_out(mean, has_data)
+        patterns, mean = expand_masked(patterns, has_data), None if mean is None else expand_masked(mean, has_data)
     block = patterns.mT @ coefficients if into is None else matmul_into(into, patterns.mT, coefficients)
     if mean is not None:
         block = along_memory(iadd, block, mean[:, None])

@@ -62,8 +62,6 @@ class Axis:
 
     def by_table(self, positions: HostArray) -> list[HostArray]:
         """Those of the original `positions` that lie in each table, counted from its start."""
-        if len(self.offsets) == 2:
-            return [positions]
         return [positions[(positions >= start) & (positions < stop)] - start for start, stop in pairwise(self.offsets)]
 
     def keep(self, index: HostArray) -> Axis:
@@ -71,8 +69,6 @@ class Axis:
 
     def spans(self, length: int) -> list[slice]:
         """Runs of about `length` kept positions, each inside one table and a bounded stretch of it."""
-        if self.offsets[1] == self.offsets[-1] <= length and self.size:
-            return [slice(0, self.size)]
         stride = length * min(self.offsets[-1], 4 * self.size) // max(self.size, 1) or 1
         starts = [start for ends in pairwise(self.offsets) for start in range(*ends, stride)]
         edges = self.count_before([*starts, self.offsets[-1]])

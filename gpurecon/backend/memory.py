@@ -15,6 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from ..messages import message
 from .namespace import HostArray
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
@@ -32,7 +33,7 @@ def parse_bytes(size: Any) -> int:
     if isinstance(size, str) and (match := re.fullmatch(r"(\d+\.?\d*(?:e\d+)?)\s*([kmgt]i?)?b?", size.strip().lower())):
         size = float(match[1]) * _UNITS[match[2] or ""]
     if isinstance(size, bool) or not isinstance(size, Real) or not 1 <= float(size) < math.inf:
-        raise ValueError(f'memory must be a number of bytes, or text such as "3GB"; got {size!r}')
+        raise ValueError(message('`memory` must be a number of bytes, or text such as "3GB"; got {!r}', size))
     return int(float(size))
 
 
@@ -66,11 +67,10 @@ def check_disk(size: int, folder: str | os.PathLike[str] | None = None) -> None:
     """Refuse unless `folder`, by default that of the scratch files, has `size` bytes free."""
     place = folder or tempfile.gettempdir()
     if (free := shutil.disk_usage(place).free) < size:
-        what, advice = (
-            ("the result", "write elsewhere") if folder else ("a scratch file", "set TMPDIR, or raise memory")
-        )
-        message = f"{what} needs {in_words(size)}, but {place} has {in_words(free)} free; make room, {advice}"
-        raise OSError(errno.ENOSPC, message)
+        what = "the result" if folder else "a scratch file"
+        advice = "write elsewhere" if folder else message("set TMPDIR, or raise `memory`")
+        text = "{} needs {}, but {} has {} free; make room, {}"
+        raise OSError(errno.ENOSPC, message(text, what, in_words(size), place, in_words(free), advice))
 
 
 def scratch(shape: tuple[int, ...], dtype: Any) -> HostArray:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ import array_api_compat as compat
 import numpy as np
 from numpy.typing import NDArray
 
+from ..messages import either, message
 from . import cuda, transfer
 from .dlpack import LIBRARIES, adopted
 
@@ -21,6 +22,7 @@ Array: TypeAlias = Any
 
 HostArray: TypeAlias = NDArray[Any]
 
+_GPU, _AUTO = either('xp="cupy"', "--device gpu"), either('xp="auto"', "--device auto")
 _DTYPES = ("float32", "float64", "complex64", "complex128", "bool", "int64")
 _CPU_BATCH, _GPU_BATCH = 2**20, 2**26
 _namespaces: dict[type, Any] = {np.ndarray: np}
@@ -190,15 +192,17 @@ def resolve(xp: ModuleType | str | None, data: Any = None) -> Backend:
         if not (fault := cuda.fault()):
             return Backend(cuda.array_namespace(), cuda.current_device())
     if name == "cupy":
-        raise RuntimeError(f'xp="cupy" needs a working GPU, but {fault}. xp="auto" uses the CPU then.')
+        raise RuntimeError(message("{} needs a working GPU, but {}. {} uses the CPU then.", _GPU, fault, _AUTO))
     return HOST
 
 
 def moved(value: Any, target: Backend) -> Any:
-    """`value` on `target`, with the arrays inside a dict, tuple or list."""
+    """`value` on `target`, with the arrays inside a dict, tuple, list or dataclass."""
     if isinstance(value, dict):
         return {key: moved(item, target) for key, item in value.items()}
     if isinstance(value, tuple | list):
         items = [moved(item, target) for item in value]
-        return value._make(items) if hasattr(value, "_make") else items
+        return value._make(items) if hasattr(value, "_make") else type(value)(items)
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{entry.name: moved(getattr(value, entry.name), target) for entry in fields(value)})
     return target.asarray(value) if isinstance(value, np.ndarray) or is_device_array(value) else value

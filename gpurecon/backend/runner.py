@@ -10,10 +10,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import cluster, cuda, staging
+from .budget import LARGEST_BYTES, MemoryBudget
 from .matrix import Axis, Matrix
 from .namespace import HOST, Array, HostArray, backend_of, host_dtype, moved, resolve
 from .progress import report
-from .room import LARGEST_BYTES, Room
 from .shortcuts import take
 from .table import Table
 from .threads import map_in_order, thread_count
@@ -25,8 +25,8 @@ Kernel: TypeAlias = Callable[..., tuple[Any, ...]]
 _THREADS_FROM = 5
 
 
-class Runner(Room):
-    """Runs passes in that room."""
+class Runner(MemoryBudget):
+    """Runs passes within that budget."""
 
     def hold(self, matrix: Matrix) -> Matrix:
         """`matrix` made ready for several passes, so that data leave their files, or cross to the device, once."""
@@ -82,7 +82,7 @@ class Runner(Room):
             blocks = cluster.blocks_of(matrix, over_time)
             on_worker = self._on_workers(kernel, shared=shared, combine=combine, over_time=over_time)
             tasks = [(partial(on_worker, wrap, moved(cut(span), HOST)), chunk) for span, chunk, wrap in blocks]
-            for done, results in enumerate(cluster.compute(tasks, self.room(HOST))):
+            for done, results in enumerate(cluster.compute(tasks, self.largest_array(HOST))):
                 totals.add(totals.join(blocks[done][0], moved(results, self.home)))
                 report(step, done + 1, len(blocks))
             return tuple(totals.values)

@@ -73,7 +73,7 @@ def compress(array: Array, mask: Any, axis: int = 0) -> Array:
     return take(array, backend.xp.nonzero(backend.asarray(mask))[0], axis)
 
 
-def spread_out(values: Array, mask: Any) -> Array:
+def expand_masked(values: Array, mask: Any) -> Array:
     """The reverse of `compress` along the last axis, with NaN where `mask` does not hold."""
     backend = backend_of(values)
     xp, mask = backend.xp, backend.asarray(mask)
@@ -117,8 +117,6 @@ def column(array: Array, index: Any) -> Array:
     if isinstance(index, int):
         return array[..., index : index + 1]
     xp = namespace(array)
-    if isinstance(array, np.ndarray) and array.ndim == 3:
-        return array[np.arange(len(array)), :, index][..., None]
     index = xp.reshape(index, (-1,) + (1,) * (array.ndim - 1))
     return xp.take_along_axis(array, xp.broadcast_to(index, (*array.shape[:-1], 1)), axis=array.ndim - 1)
 
@@ -148,14 +146,3 @@ def matmul_few(left: Array, right: Array) -> Array:
     if isinstance(left, np.ndarray):
         return (left[..., None, :] @ right[..., None, :, :])[..., 0, :]
     return left @ right
-
-
-def largest_magnitude(values: Array) -> int:
-    """The first index of the largest |value| of a 1-D array. If it is long, two scans beat forming |values|."""
-    if not isinstance(values, np.ndarray):
-        xp = namespace(values)
-        return int(xp.argmax(xp.abs(values)))
-    if values.size < 2**14 or values.dtype.kind == "c":
-        return int(np.abs(values).argmax())
-    first, second = sorted([int(values.argmax()), int(values.argmin())])
-    return second if abs(values[second]) > abs(values[first]) else first

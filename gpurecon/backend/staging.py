@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from . import cluster, memory
+from .budget import MemoryBudget
 from .matrix import Matrix
 from .namespace import HostArray, unmasked
 from .progress import report
-from .room import Room
 from .table import Table
 
 _BOX_VALUES = 2**23
@@ -21,13 +21,13 @@ _BOX_VALUES = 2**23
 _STREAMABLE_POINTS = 4096
 
 
-def held(matrix: Matrix, room: Room) -> Matrix:
+def held(matrix: Matrix, budget: MemoryBudget) -> Matrix:
     """`matrix` where passes read it fastest: on the device, in memory, in a scratch file, or left in its file."""
     if not matrix.is_resident:
-        matrix = matrix.map_tables(lambda table: _on_host(table, matrix, room.on_host))
-    if cluster.holds_dask(matrix) or not (room.home.is_host or room.fits(matrix.nbytes)):
+        matrix = matrix.map_tables(lambda table: _on_host(table, matrix, budget.on_host))
+    if cluster.holds_dask(matrix) or not (budget.home.is_host or budget.fits(matrix.nbytes)):
         return matrix
-    return matrix.map_tables(lambda table: table.to(room.home, matrix.dtype))
+    return matrix.map_tables(lambda table: table.to(budget.home, matrix.dtype))
 
 
 def copied(array: Any, dtype: Any, *, in_memory: bool) -> HostArray:
@@ -50,7 +50,7 @@ def copied(array: Any, dtype: Any, *, in_memory: bool) -> HostArray:
     return target
 
 
-def _on_host(table: Table, matrix: Matrix, host: Room) -> Table:
+def _on_host(table: Table, matrix: Matrix, host: MemoryBudget) -> Table:
     if is_dask := cluster.is_dask(table.array):
         # Without workers to spill it, a shuffle holds all the data in memory.
         if not cluster.is_split_in_time(table) or cluster.has_workers() or host.fits(2 * matrix.nbytes):

@@ -14,6 +14,8 @@ import numpy as np
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
+# Below the first number BLAS uses one thread anyway.
+_SMALL_VALUES = (2**13, 2**21)
 # With most builds BLAS's thread count belongs to the process, so only one caller at a time may change and restore it.
 _blas_in_hand = threading.Lock()
 
@@ -79,6 +81,7 @@ def map_in_order(
                 yield stolen.pop(number) if number in stolen else future.result()
 
 
-def small_algebra(array: Any, most: int = 2**20) -> AbstractContextManager[Any]:
-    """For work between two passes on an `array` of under `most` values: one BLAS thread, as more would gain little."""
-    return one_blas_thread() if isinstance(array, np.ndarray) and 2**13 < array.size < most else nullcontext()
+def small_algebra(array: Any) -> AbstractContextManager[Any]:
+    """For work on `array` between two passes: one BLAS thread if it is small, as more would gain little."""
+    is_small = isinstance(array, np.ndarray) and _SMALL_VALUES[0] < array.size < _SMALL_VALUES[1]
+    return one_blas_thread() if is_small else nullcontext()

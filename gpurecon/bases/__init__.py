@@ -1,4 +1,4 @@
-"""Bases: POD from data, and generic ones for grids.
+"""Generic bases for grids, and libraries of several regimes' modes.
 
 `dct`, `fourier`, `wavelet` and `library` return an (N, K) array for `place`, `solve` and `fit(basis=...)`.
 """

@@ -51,9 +51,9 @@ def library(bases: Iterable[Any]) -> HostArray:
         if hasattr(basis, "modes"):
             mean = _numbers(basis.mean, f"{name}.mean", 1, len(squares))[:, None]
             # As long as a mode, so that an l1 norm treats both alike.
-            if size := np.nansum(own := _squares(mean, f"{name}.mean")):
+            if size := np.nansum(of_mean := _squares(mean, f"{name}.mean")):
                 means.append(mean * (np.nansum(squares) / modes[-1].shape[1] / size) ** 0.5)
-                land |= np.isnan(own)
+                land |= np.isnan(of_mean)
     if not modes:
         raise ValueError("bases is empty; give one basis for each regime")
     if land.all():
@@ -82,7 +82,7 @@ def _squares(columns: HostArray, name: str) -> HostArray:
         squares = row_squares(columns).astype(float)
     # In single precision a square can overflow or vanish.
     if len(doubtful := np.flatnonzero(~((squares > 1e-30) & (squares < np.inf)))):
-        if np.isinf(own := double(columns[doubtful])).any():
+        if np.isinf(precise := double(columns[doubtful])).any():
             raise ValueError(f"{name} has infinite values; mark points without data by NaN")
-        squares[doubtful] = row_squares(own)
+        squares[doubtful] = row_squares(precise)
     return squares

@@ -3,12 +3,12 @@
 import inspect
 import signal
 from collections.abc import Callable, Sequence
-from dataclasses import is_dataclass
 from typing import Annotated, Any
 
 import typer
 
 from .commands import demo, fill, info, place, predict, reconstruct, score, sweep
+from .options import members_of
 from .outcome import Outcome
 
 COMMANDS: list[Callable[..., Outcome]] = [
@@ -54,22 +54,18 @@ def run(arguments: Sequence[str]) -> None:
 
 
 def _flattened(command: Callable[..., Outcome]) -> Callable[..., None]:
-    """`command` with each parameter that is a dataclass replaced by its fields, so that commands share options."""
-    own = inspect.signature(command).parameters
-    groups = {
-        name: inspect.signature(own[name].annotation).parameters
-        for name, p in own.items()
-        if is_dataclass(p.annotation)
-    }
+    """`command` with each parameter that is a group replaced by its members, so that commands share options."""
+    parameters = inspect.signature(command).parameters
+    groups = {name: members for name, parameter in parameters.items() if (members := members_of(parameter.annotation))}
 
     def call(as_json: bool, **values: Any) -> None:
         from .screen import present
 
         for name, members in groups.items():
-            values[name] = own[name].annotation(**{member: values.pop(member) for member in members})
+            values[name] = parameters[name].annotation(**{member: values.pop(member) for member in members})
         raise typer.Exit(present(lambda: command(**values), as_json))
 
-    flat = [member for name in own for member in groups.get(name, {name: own[name]}).values()]
+    flat = [member for name in parameters for member in groups.get(name, {name: parameters[name]}).values()]
     flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in (*flat, _JSON)]
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}

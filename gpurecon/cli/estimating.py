@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import xarray
 
-from ..files import Readings, read_readings
+from ..files import ReadingsTable, read_readings
 from ..files.times import time_text
 from ..model.model import Model
 from .outcome import Outcome
 from .reading import note
 
 
-def read_for(model: Model, path: Path, dayfirst: bool | None = None, decimal: str | None = None) -> Readings:
+def read_for(model: Model, path: Path, dayfirst: bool | None = None, decimal: str | None = None) -> ReadingsTable:
     if model.space.dtype.kind == "c":
         raise ValueError("the model's field is complex, which a table cannot hold; call model.predict in Python")
     variables = [str(name) for name in model.space.layout.names if name is not None]
@@ -23,11 +23,13 @@ def read_for(model: Model, path: Path, dayfirst: bool | None = None, decimal: st
     )
 
 
-def write_estimate(model: Model, readings: Readings, out: Path, *, check: bool = True, force: bool = False) -> Outcome:
+def write_estimate(
+    model: Model, readings: ReadingsTable, out: Path, *, check: bool = True, force: bool = False
+) -> Outcome:
     """Write the field and its standard error."""
-    parts = zip(readings.values.values(), model.network.channels, strict=True)
+    parts = zip(readings.values.values(), model.observation.sensors_of, strict=True)
     times: dict[str, Any] = {} if readings.times is None else {"time": readings.times}
-    arrays = [xarray.DataArray(values[which], times, ("sensor", "time")) for values, (which, _) in parts]
+    arrays = [xarray.DataArray(values[which], times, ("sensor", "time")) for values, which in parts]
     given = model.space.layout.by_variable(arrays)
     model.predict(given, return_std=True, check=check, out=out, overwrite=force)
 
@@ -52,5 +54,5 @@ def write_estimate(model: Model, readings: Readings, out: Path, *, check: bool =
         (readings.absent, f"Sensors with no reading: {', '.join(readings.absent)}"),
         (readings.ignored, f"Ignored, as no sensor of the model: {', '.join(readings.ignored)}"),
     ]
-    title = f"Rebuilt {n_times:,} snapshot{'s' * (n_times != 1)}{when} from {model.network.size} sensors"
+    title = f"Rebuilt {n_times:,} snapshot{'s' * (n_times != 1)}{when} from {model.observation.size} sensors"
     return Outcome(facts, [title, *(text for applies, text in remarks if applies)])

@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 import xarray
 
+from ..api.options import Options
 from ..fields.geometry import geometry_of
 from ..fields.labelled import layout_of
 from ..files import open_static, read_stations, roles
-from ..model.settings import Settings
-from .options import Method, Site, listed
+from .options import Method, Site, SolverOptions, listed
 from .reading import Fields
 
 _MAPS = ("allowed", "cost", "weights")
 
 
-def method_keywords(method: Method) -> dict[str, Any]:
+def method_keywords(method: Method, of_solver: SolverOptions) -> dict[str, Any]:
     """Checked here already, so that a misspelt name does not wait for the files."""
-    keywords = asdict(method)
+    keywords = asdict(method) | of_solver
     keywords |= {"n_sensors": keywords.pop("sensors"), "n_modes": keywords.pop("modes")}
     keywords["target_rmse"] = _errors(method.target_rmse, "--target-rmse")
-    Settings(**keywords).solver_for("bayes")
+    _ = Options.of("fit", keywords).estimator
     return {name: value for name, value in keywords.items() if value is not None}
 
 
@@ -69,7 +69,7 @@ def _on_the_grid(static: xarray.DataArray, field: xarray.DataArray, option: str)
     """`static` with the field's names for its dimensions and coordinates, so that the same region can be cut."""
     grid = field.isel({roles.time_dim(field): 0}, drop=True)
     pairs = zip(roles.latitude_longitude(static) or (), roles.latitude_longitude(grid) or (), strict=False)
-    static = static.rename({own: theirs for own, theirs in pairs if own != theirs}).squeeze(drop=True)
+    static = static.rename({ours: theirs for ours, theirs in pairs if ours != theirs}).squeeze(drop=True)
     if strangers := [dim for dim in static.dims if dim not in grid.dims]:
         free = [dim for dim in grid.dims if dim not in static.dims and grid.sizes[dim] > 1]
         if [static.sizes[dim] for dim in strangers] != [grid.sizes[dim] for dim in free]:

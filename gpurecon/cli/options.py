@@ -1,14 +1,16 @@
 """The options that commands share. Each dataclass is a group, whose fields appear as options."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, is_dataclass
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ..backend import parse_bytes
+from ..estimators import solver_names, solver_options
 from ..placers import PLACERS
-from ..solvers import SOLVERS
 
 _DEVICES = {"auto": "auto", "cpu": "numpy", "gpu": "cupy"}
 
@@ -88,16 +90,30 @@ class Method:
         str | None, option("ERROR", "Take the fewest sensors, up to --sensors, whose expected RMSE is this or less.")
     ] = None
     placer: Annotated[str, option("NAME", f"One of {', '.join(PLACERS)}. Default: variance.")] = "variance"
-    solver: Annotated[str, option("NAME", f"One of {', '.join(SOLVERS)}. Default: bayes.")] = "auto"
+    solver: Annotated[str, option("NAME", f"One of {', '.join(solver_names())}. Default: bayes.")] = "auto"
     modes: Annotated[int | None, option("K", "Keep the estimate inside the first K modes.")] = None
     energy: Annotated[float | None, option("SHARE", "Or inside those that hold this share of the variance.")] = None
     method: Annotated[str, option("NAME", "For the POD: auto, snapshots or randomized. Default: auto.")] = "auto"
-    alpha: Annotated[float | None, option("PENALTY", "The penalty of l2 or lasso.")] = None
-    sparsity: Annotated[int | None, option("K", "How many modes cosamp, omp and stlsq keep.")] = None
+
+
+class SolverOptions(dict[str, float | None]):
+    """A group with an option for each that the solvers' tables declare."""
+
+
+def members_of(group: Any) -> Mapping[str, Parameter]:
+    """The options of a group as parameters; none if `group` is the type of a single option."""
+    if group is not SolverOptions:
+        return signature(group).parameters if is_dataclass(group) and isinstance(group, type) else {}
+    members = {}
+    for name, declared in solver_options().items():
+        kind: Any = declared.kind | None
+        annotation = Annotated[kind, option("N" if declared.kind is int else "NUMBER", declared.help)]
+        members[name] = Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+    return members
 
 
 @dataclass(frozen=True, kw_only=True)
-class HeldOut:
+class TestData:
     """Snapshots that are not learnt from."""
 
     test: Annotated[list[str] | None, option("FILES...", "Judge on these files. Give it after DATA.")] = None

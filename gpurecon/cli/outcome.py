@@ -27,7 +27,7 @@ def by_variable(model: Model, value: Any) -> dict[str, Any]:
 
 def of_model(model: Model) -> Outcome:
     facts = {
-        "n_sensors": model.network.size,
+        "n_sensors": model.observation.size,
         "expected_rmse": by_variable(model, model.expected_rmse),
         "baseline_rmse": by_variable(model, model.baseline_rmse),
         **asdict(model.summary),

@@ -1,4 +1,4 @@
-"""The files that describe a network: the model, its sensors, a table for their readings, and the report."""
+"""The files that describe a plan: the model, its sensors, a table for their readings, and the report."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 from ..backend import report, reporting
 from ..files import readings_template, write_table
 from ..model.model import Model
+from ..sensors.point_sensors import PointSensors
 from .outcome import Outcome, of_model
 from .screen import plain
 from .writing import Stage
@@ -40,7 +41,9 @@ def write_plan(
     stage(REPORT).write_text(page, encoding="utf-8", errors="replace")
     report("writing the model", 0, 1)
     model.save(stage(MODEL))
-    table, geometry = model.sensor_table(), model.network.geometry
+    sensors = model.observation
+    assert isinstance(sensors, PointSensors)
+    table, geometry = model.sensor_table(), sensors.geometry
     if geometry is not None and geometry.on_sphere:
         # --existing, and people, know latitude and longitude only by their usual names.
         usual = dict(zip(geometry.names, ("lat", "lon"), strict=True))
@@ -50,7 +53,7 @@ def write_plan(
     write_table(_template(model), stage(TEMPLATE))
     rows = table.to_dict("records")
     # Every existing station is shown, with how far it was moved.
-    shown = max(_ROWS_SHOWN, 0 if model.network.moved is None else len(model.network.moved))
+    shown = max(_ROWS_SHOWN, 0 if sensors.moved is None else len(sensors.moved))
     rest = [f"... and {len(rows) - shown} more in {SENSORS}"] * (len(rows) > shown)
     return of_model(model) + Outcome({"sensors": rows}, ["", rows[:shown], *rest, ""])
 
@@ -61,7 +64,7 @@ def _template(model: Model) -> Any:
     template = readings_template(names, variables)
     unread = [
         f"{name}_{variable}"
-        for variable, (which, _) in zip(variables, model.network.channels, strict=True)
+        for variable, which in zip(variables, model.observation.sensors_of, strict=True)
         for name in set(names) - {names[sensor] for sensor in which}
     ]
     return template.drop(columns=unread)

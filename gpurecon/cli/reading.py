@@ -8,14 +8,14 @@ from typing import Any
 
 import xarray
 
+from ..api.load import load
 from ..backend import HOST, Runner, report
 from ..backend.staging import copied
 from ..checks import needs_extra
 from ..files import open_field, roles
 from ..files.sources import find_sources
 from ..model.model import Model
-from ..model.storage import load
-from .options import Data, HeldOut, Machine, listed
+from .options import Data, Machine, TestData, listed
 from .region import Region
 
 # Attributes under which a field, and so its model, remembers how it was read.
@@ -37,7 +37,7 @@ class Fields:
 
 def paths_of(*files: list[str] | None) -> list[Path]:
     """The files that are meant, folders' contents included. One that is given twice is an error."""
-    return [Path(source.name) for source in find_sources([name for own in files for name in own or ()])]
+    return [Path(source.name) for source in find_sources([name for group in files for name in group or ()])]
 
 
 def open_fields(data: Data) -> Fields:
@@ -92,7 +92,7 @@ def read_once(fields: xarray.Dataset, budget: int | None) -> xarray.Dataset:
     return fields.copy(data=copies)
 
 
-def split(data: Data, fields: Fields, held_out: HeldOut) -> tuple[xarray.Dataset, xarray.Dataset | None]:
+def split(data: Data, fields: Fields, held_out: TestData) -> tuple[xarray.Dataset, xarray.Dataset | None]:
     """The snapshots to learn from, and any to judge on."""
     if held_out.test and held_out.hold_out is not None:
         raise ValueError("give either --test or --hold-out")

@@ -60,11 +60,11 @@ class Region:
         return cls(text, tuple(ranges))
 
     def cut_fields(self, fields: xarray.Dataset) -> xarray.Dataset:
-        for own in self.ranges:
-            if not any(own.coordinate(array) for array in fields.values()):
+        for extent in self.ranges:
+            if not any(extent.coordinate(array) for array in fields.values()):
                 known = dict.fromkeys(name for array in fields.values() for name in _positions(array))
                 raise ValueError(
-                    f"--region names {own.name!r}, which is no position in the data; "
+                    f"--region names {extent.name!r}, which is no position in the data; "
                     + (f"they have {', '.join(known)}" if known else "name the arrays that hold them with --coords")
                 )
         return xarray.Dataset({name: self.cut(array) for name, array in fields.items()}) if self.ranges else fields
@@ -72,11 +72,11 @@ class Region:
     def cut(self, array: xarray.DataArray) -> xarray.DataArray:
         """The part of `array` inside. A curvilinear grid keeps a box of its cells, NaN where they are outside."""
         masks: dict[frozenset[object], xarray.Variable] = {}
-        for own in self.ranges:
-            if (name := own.coordinate(array)) is None:
+        for extent in self.ranges:
+            if (name := extent.coordinate(array)) is None:
                 continue
             label = array[name].variable
-            is_inside = xarray.Variable(label.dims, own.holds(label.values, _wraps(array, name)))
+            is_inside = xarray.Variable(label.dims, extent.holds(label.values, _wraps(array, name)))
             if not is_inside.any():
                 raise ValueError(
                     f"--region {self.text} holds no point of {array.name}, whose {name} runs from "
@@ -91,9 +91,9 @@ class Region:
                 kept = np.flatnonzero(mask.any([other for other in mask.dims if other != dim]).values)
                 kept = kept if mask.ndim == 1 else np.arange(kept[0], kept[-1] + 1)
                 index[dim] = np.intersect1d(kept, index.get(dim, kept))
-        for own in self.ranges:
-            if (name := own.coordinate(array)) and _wraps(array, name) and array[name].dims == (name,):
-                array, index[name] = _across_the_seam(array, name, index[name], own)
+        for extent in self.ranges:
+            if (name := extent.coordinate(array)) and _wraps(array, name) and array[name].dims == (name,):
+                array, index[name] = _across_the_seam(array, name, index[name], extent)
         for mask in (mask for mask in masks.values() if mask.ndim > 1 and not mask.all()):
             array = blanked(array, ~mask)
         # A slice makes a view, where an index array makes a copy.
@@ -102,9 +102,9 @@ class Region:
     def excludes(self, array: xarray.DataArray, points: dict[str, HostArray]) -> HostArray:
         """Which of `points`, given by the names of `array`'s coordinates, lie outside."""
         is_outside = np.zeros(len(next(iter(points.values()))), bool)
-        for own in self.ranges:
-            if (name := own.coordinate(array)) in points and own.start != own.stop:
-                is_outside |= ~own.holds(points[name], _wraps(array, name))
+        for extent in self.ranges:
+            if (name := extent.coordinate(array)) in points and extent.start != extent.stop:
+                is_outside |= ~extent.holds(points[name], _wraps(array, name))
         return is_outside
 
 
@@ -118,13 +118,13 @@ def _wraps(array: xarray.DataArray, name: str) -> bool:
 
 
 def _across_the_seam(
-    array: xarray.DataArray, name: str, kept: HostArray, own: Range
+    array: xarray.DataArray, name: str, kept: HostArray, extent: Range
 ) -> tuple[xarray.DataArray, HostArray]:
     """Join the two ends of a longitude axis into one rising piece: 340 to 20 becomes -20 to 20."""
     if (np.diff(kept) == 1).all():
         return array, kept
     label = array[name].variable
-    west = (own.start + 180) % 360 - 180
+    west = (extent.start + 180) % 360 - 180
     turns = np.floor((label.values.astype(float) - west + 1e-3) / 360)
     values = (label.values - 360 * turns).astype(np.result_type(label.dtype, np.int16))
     # Some grids repeat their first meridian at the end.

@@ -17,8 +17,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from ..backend import reporting
+from ..messages import for_command
 from .outcome import Outcome
-from .wording import with_options
 
 _MISTAKES = (ValueError, TypeError, OSError, RuntimeError, MemoryError, ImportError)
 _LOGGED_AFTER_SECONDS = 2
@@ -29,7 +29,7 @@ def present(work: Callable[[], Outcome], as_json: bool) -> int:
     out, err = (Console(stderr=to, markup=False, emoji=False, highlight=False) for to in (False, True))
 
     def complain(kind: str, message: object) -> None:
-        text = with_options(str(message))
+        text = for_command(message)
         err.print(_printable(f"{kind}: {text}"), soft_wrap=True, style="red" if kind == "Error" else "yellow")
 
     try:
@@ -74,8 +74,8 @@ def plain(value: Any) -> Any:
 
 def _reason(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error) or type(error).__name__
+        return f"{error.filename}: {error.strerror}" if error.filename else for_command(error.strerror)
+    return for_command(error) or type(error).__name__
 
 
 def _printable(text: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backend import HostArray
 from ..files.roles import geographic_claim
+from ..messages import message
 from .layout import Labels, Variable
 
 
@@ -22,7 +23,9 @@ def aligned(array: Any, variable: Variable, title: str, *, partial: bool = False
             array = array if partial else array.expand_dims(dim)
         elif array.sizes.get(dim) != size:
             expected = dict(zip(labels.dims, variable.grid, strict=True))
-            raise ValueError(f"another grid for {title}: got sizes {dict(array.sizes)}, expected {expected}")
+            raise ValueError(
+                message("another grid for {}: got sizes {}, expected {}", title, dict(array.sizes), expected)
+            )
         else:
             array = _reordered(array, dim, labels)
     for name, known in labels.coords.items():
@@ -30,10 +33,8 @@ def aligned(array: Any, variable: Variable, title: str, *, partial: bool = False
             values = array[name].transpose(*known.dims).values
             if not (same := _close(values, known.values, _is_longitude(name, known))).all():
                 at = np.unravel_index(same.argmin(), same.shape)
-                raise ValueError(
-                    f"another grid for {title}: {name} is {values[at]} where the training data had "
-                    f"{known.values[at]}; interpolate to the training grid first"
-                )
+                text = "another grid for {}: {} is {} where the training data had {}; interpolate to their grid first"
+                raise ValueError(message(text, title, name, values[at], known.values[at]))
     return array
 
 

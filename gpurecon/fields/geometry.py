@@ -121,9 +121,9 @@ def geographic_names(variable: Variable) -> tuple[str, str] | None:
 def coordinate(variable: Variable, name: str) -> HostArray:
     """A coordinate with an axis for each of the grid's, of length 1 where it does not vary."""
     assert variable.labels is not None
-    dims, (own, values, _) = variable.labels.dims, variable.labels.coords[name]
-    values = np.transpose(values, [own.index(dim) for dim in dims if dim in own]).astype(float)
-    return np.expand_dims(values, [axis for axis, dim in enumerate(dims) if dim not in own])
+    dims, (coord_dims, values, _) = variable.labels.dims, variable.labels.coords[name]
+    values = np.transpose(values, [coord_dims.index(dim) for dim in dims if dim in coord_dims]).astype(float)
+    return np.expand_dims(values, [axis for axis, dim in enumerate(dims) if dim not in coord_dims])
 
 
 def _from_labels(variable: Variable) -> Geometry | None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..backend import is_device_array
 from ..files.roles import field_names, time_dim
+from ..messages import message
 from .alignment import aligned
 from .layout import Coordinate, Labels, Layout, Variable
 
@@ -32,10 +33,10 @@ def layout_of(dataset: Any, time_axis: int | str | None) -> Layout:
     else:
         dataset_fields = field_names(dataset)
     if not dataset_fields:
-        raise ValueError(
-            f"none of the variables {list(dataset.data_vars)} is a field over a dimension known as time; "
-            f"name that dimension with time_axis, one of {list(dataset.dims)}"
+        text = (
+            "none of the variables {} is a field over a dimension known as time; name that with `time_axis`, one of {}"
         )
+        raise ValueError(message(text, list(dataset.data_vars), list(dataset.dims)))
     orders: dict[frozenset[str], tuple[str, ...]] = {}
     arrays = [dataset[name] for name in dataset_fields]
     arrays = [array.transpose(*orders.setdefault(frozenset(array.dims), array.dims)) for array in arrays]
@@ -49,7 +50,7 @@ def variable_of(name: Any, array: Any, time_axis: int | str | None) -> Variable:
         time = dims[time]
     if time not in dims:
         problem = "cannot tell which dimension is time" if time is None else f"there is no dimension {time!r}"
-        raise ValueError(f"{problem}; name one of {list(dims)} with time_axis")
+        raise ValueError(message("{}; name one of {} with `time_axis`", problem, list(dims)))
     if len(dims) < 2 or not array.size:
         raise ValueError(f"the data must have points and snapshots; got sizes {dict(array.sizes)}")
     coords = {

@@ -56,7 +56,7 @@ class Variable:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Rows number the points of each variable in turn; places number the points of each distinct grid in turn."""
+    """Variables on one grid share its points."""
 
     variables: tuple[Variable, ...]
     container: Literal["array", "dict", "dataset"] = "array"
@@ -83,19 +83,19 @@ class Layout:
         return groups
 
     @cached_property
-    def place_offsets(self) -> tuple[int, ...]:
-        """Where each grid's places start, and their number in all."""
+    def point_offsets(self) -> tuple[int, ...]:
+        """Where each grid's points start, and their number in all."""
         return Axis.of([self.variables[group[0]].size for group in self.grids]).offsets
 
     def grid_of(self, number: int) -> int:
         return next(grid for grid, group in enumerate(self.grids) if number in group)
 
-    def points_of(self, places: HostArray, number: int) -> tuple[HostArray, HostArray]:
-        """Which of `places` lie on the grid of variable `number`, and their flat indices there."""
+    def points_of(self, points: HostArray, number: int) -> tuple[HostArray, HostArray]:
+        """Which of `points` lie on the grid of variable `number`, and their flat indices there."""
         grid = self.grid_of(number)
-        start, stop = self.place_offsets[grid : grid + 2]
-        which = np.flatnonzero((places >= start) & (places < stop))
-        return which, places[which] - start
+        start, stop = self.point_offsets[grid : grid + 2]
+        which = np.flatnonzero((points >= start) & (points < stop))
+        return which, points[which] - start
 
     def by_variable(self, values: Sequence[Any]) -> Any:
         """One value for each variable, as the caller would expect it: alone, or in a dict."""

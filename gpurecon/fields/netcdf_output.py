@@ -45,7 +45,7 @@ def created(
         if dim not in file.dimensions:
             file.createDimension(str(dim), size)
     tables: list[list[Table]] = [[] for _ in kinds]
-    for (ending, dtype), own in zip(kinds, tables, strict=True):
+    for (ending, dtype), of_kind in zip(kinds, tables, strict=True):
         for variable in variables:
             array = shell[variable.name]
             attrs = _of_errors(array.attrs, variable.name) if ending else array.attrs
@@ -53,7 +53,7 @@ def created(
                 attrs = attrs | {"coordinates": " ".join(others)}
             stored = file.createVariable(variable.name + ending, dtype, array.dims, fill_value=False)
             stored.setncatts(_storable(attrs))
-            own.append(Table(stored, variable.time_axis))
+            of_kind.append(Table(stored, variable.time_axis))
     return tables
 
 

@@ -35,15 +35,15 @@ class Output:
     def check(self) -> None:
         """Refuse now what would fail after the work."""
         if self.is_array:
-            self._own_tables()
+            self._target_tables()
             return
         path = Path(self.target)
         if path.suffix not in (".nc", ".npy"):
             raise ValueError(f"out must end in .nc or .npy, or be an array to write into; got {path}")
         if path.suffix == ".npy" and len(self.layout.variables) > 1:
             raise ValueError(f"{path} can hold one array, but there are the variables {self.layout.names}; use .nc")
-        for own in self._paths:
-            check_target(own, overwrite=self.overwrite)
+        for target in self._paths:
+            check_target(target, overwrite=self.overwrite)
         size = sum(variable.size for variable in self.layout.variables) * self.n_times
         check_disk(size * self.dtype.itemsize * len(self._kinds), path.resolve().parent)
 
@@ -52,7 +52,7 @@ class Output:
         """A table for each variable of the field, then of its errors. A file takes its name only on success."""
         self.check()
         if self.is_array:
-            yield self._own_tables()
+            yield self._target_tables()
             return
         with ExitStack() as stack:
             paths = [stack.enter_context(atomic(path, overwrite=self.overwrite)) for path in self._paths]
@@ -73,7 +73,7 @@ class Output:
         with xarray.open_dataset(self.target, engine="netcdf4", auto_complex=self.dtype.kind == "c") as dataset:
             variables = with_labels(self.layout)
             return [
-                labelled.to_container([dataset[own.name + ending] for own in variables], self.layout)
+                labelled.to_container([dataset[variable.name + ending] for variable in variables], self.layout)
                 for ending, _ in self._kinds
             ]
 
@@ -90,7 +90,7 @@ class Output:
         path = Path(self.target)
         return [path.with_stem(path.stem + ending) for ending, _ in self._kinds] if path.suffix == ".npy" else [path]
 
-    def _own_tables(self) -> list[list[Table]]:
+    def _target_tables(self) -> list[list[Table]]:
         if self.with_std and not (isinstance(self.target, tuple) and len(self.target) == 2):
             raise ValueError("with return_std, out must be a path, or a tuple of two arrays: the field and its errors")
         tables: list[list[Table]] = []

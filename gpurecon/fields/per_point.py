@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import HostArray, unmasked
+from ..messages import keyword, message
 from . import labelled
 from .alignment import aligned
 from .layout import Layout, Variable
@@ -29,10 +30,12 @@ def per_row(value: Any, layout: Layout, name: str) -> HostArray:
 def on_grid(value: Any, variable: Variable, name: str) -> HostArray:
     """`value` at each point of `variable`, flat. Masked values become NaN."""
     if labelled.is_dataarray(value) and (labels := variable.labels):
-        value = aligned(value, variable, name, partial=True)
+        value = aligned(value, variable, keyword(name), partial=True)
         value = value.squeeze([dim for dim in value.dims if dim not in labels.dims and value.sizes[dim] == 1])
         if extra := [dim for dim in value.dims if dim not in labels.dims]:
-            raise ValueError(f"{name} must lie on the dimensions {list(labels.dims)}; it also has {extra}")
+            raise ValueError(
+                message("{} must lie on the dimensions {}; it also has {}", keyword(name), list(labels.dims), extra)
+            )
         value = value.expand_dims([dim for dim in labels.dims if dim not in value.dims]).transpose(*labels.dims)
     values, grid = _floats(value, name), variable.grid
     if values.shape == (variable.size,) or values.shape == tuple(size for size in grid if size > 1):
@@ -40,13 +43,15 @@ def on_grid(value: Any, variable: Variable, name: str) -> HostArray:
     if values.ndim and (
         values.ndim != len(grid) or any(a not in (1, b) for a, b in zip(values.shape, grid, strict=True))
     ):
-        raise ValueError(f"{name} must be one number or have the grid's shape {grid}; got shape {values.shape}")
+        text = "{} must be one number or have the grid's shape {}; got shape {}"
+        raise ValueError(message(text, keyword(name), grid, values.shape))
     return np.broadcast_to(values, grid).ravel()
 
 
 def require(values: HostArray, is_good: HostArray, name: str, rule: str) -> None:
     if not is_good.all():
-        raise ValueError(f"{name} must be {rule} at every point that has data; got {values[is_good.argmin()]}")
+        text = "{} must be {} at every point that has data; got {}"
+        raise ValueError(message(text, keyword(name), rule, values[is_good.argmin()]))
 
 
 def at_least_zero(values: HostArray, name: str) -> HostArray:
@@ -57,5 +62,5 @@ def at_least_zero(values: HostArray, name: str) -> HostArray:
 def _floats(value: Any, name: str) -> HostArray:
     values = unmasked(value)
     if values.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers; got values of type {values.dtype}")
+        raise TypeError(message("{} must hold real numbers; got values of type {}", keyword(name), values.dtype))
     return values.astype(float, copy=False)

@@ -1,4 +1,4 @@
-"""The places that have data, and the rows of the matrix that a sensor at each would read."""
+"""The points that have data, and the rows of the matrix that a sensor at each would read."""
 
 from __future__ import annotations
 
@@ -12,34 +12,34 @@ from .layout import Layout
 
 @dataclass(frozen=True, eq=False)
 class Sites:
-    """S sites among the layout's places. `members` (probes, S) gives their kept rows, -1 where a variable has none.
+    """S sites among the layout's points. `members` (probes, S) gives their kept rows, -1 where a variable has none.
 
     `members` is None where it would simply count up: for one variable, or several with the same gaps on one grid.
     """
 
-    places: Axis
+    points: Axis
     probes: int
     members: HostArray | None
 
     @classmethod
     def of(cls, layout: Layout, rows: Axis) -> Sites:
-        places, probes = Axis((0, layout.place_offsets[-1])), max(map(len, layout.grids))
+        points, probes = Axis((0, layout.point_offsets[-1])), max(map(len, layout.grids))
         if probes == 1 or (len(layout.grids) == 1 and rows.kept is None):
-            return cls(Axis(places.offsets, rows.kept if probes == 1 else None), probes, None)
-        members = np.full((probes, places.size), -1)
-        for start, group in zip(layout.place_offsets, layout.grids, strict=False):
+            return cls(Axis(points.offsets, rows.kept if probes == 1 else None), probes, None)
+        members = np.full((probes, points.size), -1)
+        for start, group in zip(layout.point_offsets, layout.grids, strict=False):
             for probe, number in enumerate(group):
                 kept = np.arange(rows.parts[number].start, rows.parts[number].stop)
                 members[probe, start + rows.original(kept) - rows.offsets[number]] = kept
         used = np.flatnonzero((members >= 0).any(axis=0))
         members = members[:, used]
         return cls(
-            places.keep(used), probes, None if np.array_equal(members.ravel(), np.arange(rows.size)) else members
+            points.keep(used), probes, None if np.array_equal(members.ravel(), np.arange(rows.size)) else members
         )
 
     @property
     def size(self) -> int:
-        return self.places.size
+        return self.points.size
 
     def rows(self, sites: HostArray) -> HostArray:
         """(probes, len(sites))."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .opening import open_field as open_field
     from .opening import open_static as open_static
-    from .readings import Readings as Readings
+    from .readings import ReadingsTable as ReadingsTable
     from .readings import read_readings as read_readings
     from .readings import readings_template as readings_template
     from .sheets import write_table as write_table
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "opening": ("open_field", "open_static"),
-    "readings": ("Readings", "read_readings", "readings_template"),
+    "readings": ("ReadingsTable", "read_readings", "readings_template"),
     "sheets": ("write_table",),
     "stations": ("Stations", "read_stations"),
     "summary": ("Description", "describe"),

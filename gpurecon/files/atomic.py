@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..messages import either, message
+
 PathLike = str | os.PathLike[str]
 
 
@@ -72,7 +74,11 @@ def check_target(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] 
         raise ValueError(f"{path} is a device or a pipe; name an ordinary file.")
     if not overwrite and not (target.is_dir() and not any(target.iterdir())):
         raise FileExistsError(
-            f"{path} exists already; choose another name, or replace it with --force (overwrite=True)."
+            message(
+                "{} exists already; choose another name, or replace it with {}.",
+                path,
+                either("overwrite=True", "--force"),
+            )
         )
 
 

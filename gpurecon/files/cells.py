@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..backend import HostArray
+from ..messages import message
 from .sheets import Sheet, as_text
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014"}
@@ -42,7 +43,7 @@ def is_number(cell: Any) -> bool:
 def parse_numbers(sheet: Sheet, cells: pd.DataFrame, decimal: str | None) -> HostArray:
     """Some columns of a sheet as floats, NaN where empty. All of them share one decimal mark."""
     if decimal not in (None, ".", ","):
-        raise ValueError(f"--decimal (decimal) is {decimal!r}; give '.' or ','.")
+        raise ValueError(message("`decimal` is {!r}; give '.' or ','.", decimal))
     codes, spellings = pd.factorize(cells.to_numpy().ravel())
 
     def fault(code: int, message: str) -> ValueError:

@@ -6,6 +6,7 @@ import numpy as np
 import xarray
 
 from ..backend import HostArray
+from ..messages import message
 from . import roles
 from .contents import CARTESIAN, POSITION_TABLES, Contents, runs_like
 from .formats import Stored
@@ -13,7 +14,7 @@ from .packing import small_values, value_attributes
 
 
 @dataclass(frozen=True)
-class Layout:
+class StoredLayout:
     """The axes of one array. `time` is not among `dims` if the array is one snapshot with a scalar time."""
 
     dims: tuple[str, ...]
@@ -22,7 +23,7 @@ class Layout:
     positions: dict[str, xarray.Variable]
 
 
-def layout_of(contents: Contents, name: str, time_axis: int | str | None) -> Layout:
+def layout_of(contents: Contents, name: str, time_axis: int | str | None) -> StoredLayout:
     array = contents.arrays[name]
     if array.dtype.kind not in "biufc" or not array.shape or not all(array.shape):
         raise ValueError(f"{name} in {contents.source} is no field: it is {array.dtype} of shape {array.shape}.")
@@ -33,13 +34,15 @@ def layout_of(contents: Contents, name: str, time_axis: int | str | None) -> Lay
     ndim = len(array.shape)
     if time_axis is not None and time_axis not in (*range(-ndim, ndim), *(array.dims or ())):
         axes = ", ".join(array.dims or map(str, range(ndim)))
-        raise ValueError(f"--time-axis {time_axis} is no axis of {name} in {contents.source}; it has {axes}.")
+        raise ValueError(
+            message("`time_axis`={} is no axis of {} in {}; it has {}.", time_axis, name, contents.source, axes)
+        )
     if array.dims is None:
         return _bare_layout(contents, name, None if time_axis is None else int(time_axis))
     return _labelled_layout(contents, name, array.dims[time_axis] if isinstance(time_axis, int) else time_axis)
 
 
-def _labelled_layout(contents: Contents, name: str, time: str | None) -> Layout:
+def _labelled_layout(contents: Contents, name: str, time: str | None) -> StoredLayout:
     field = contents.labelled[name]
     time = time or roles.time_dim(field)
     clocks = [
@@ -55,23 +58,21 @@ def _labelled_layout(contents: Contents, name: str, time: str | None) -> Layout:
     clock = max(clocks, key=merit, default=None)
     time = time or clock
     if time is None:
-        raise ValueError(
-            f"Which dimension of {name}{field.dims} in {contents.source} is time? "
-            "If one is, name it with --time-axis (time_axis)."
-        )
+        text = "Which dimension of {}{} in {} is time? If one is, name it with `time_axis`."
+        raise ValueError(message(text, name, field.dims, contents.source))
     positions = fixed_labels(contents, name, time)
     if misfits := [key for key in contents.coords if key not in positions]:
         raise ValueError(f"--coords {misfits[0]} in {contents.source} gives no fixed positions for {name}.")
     times = contents.read(clock, (time,), (-1,)) if clock else None
-    return Layout(tuple(map(str, field.dims)), time, times, positions)
+    return StoredLayout(tuple(map(str, field.dims)), time, times, positions)
 
 
 def fixed_labels(contents: Contents, name: str, time: str | None = None) -> dict[str, xarray.Variable]:
     """The coordinates of a labelled array that do not change with time."""
     found = {}
-    own = str(contents.arrays[name].attrs.get("coordinates", "")).split()
+    declared = str(contents.arrays[name].attrs.get("coordinates", "")).split()
     for key, label in contents.labelled[name].coords.items():
-        if key == name or label.dims == (time,) or (not label.dims and key not in own):
+        if key == name or label.dims == (time,) or (not label.dims and key not in declared):
             continue
         if not label.dims and roles.is_time(key, label.variable, or_duration=True):
             continue
@@ -86,15 +87,13 @@ def fixed_labels(contents: Contents, name: str, time: str | None = None) -> dict
     return _with_axes(contents, found)
 
 
-def _bare_layout(contents: Contents, name: str, axis: int | None) -> Layout:
+def _bare_layout(contents: Contents, name: str, axis: int | None) -> StoredLayout:
     shape = contents.arrays[name].shape
     if len(shape) == 1:
         raise ValueError(f"{name} in {contents.source} has one axis, {shape}; a field needs points and time.")
     if axis is None and (len(shape) > 2 or shape[1] > shape[0]):
-        raise ValueError(
-            f"{name} in {contents.source} has shape {shape}. Say which axis is time with --time-axis "
-            f"(time_axis): 0 for the first, {len(shape) - 1} for the last."
-        )
+        text = "{} in {} has shape {}. Say which axis is time with `time_axis`: 0 for the first, {} for the last."
+        raise ValueError(message(text, name, contents.source, shape, len(shape) - 1))
     axis = (1 if axis is None else axis) % len(shape)
     space = shape[:axis] + shape[axis + 1 :]
     dims, positions = bare_positions(contents, name, space)
@@ -107,7 +106,7 @@ def _bare_layout(contents: Contents, name: str, axis: int | None) -> Layout:
     # A lone `year` or `month` is part of a date and repeats, so it labels nothing.
     clock = min((key for key in clocks if key.lower().startswith(("t", "date"))), key=len, default=None)
     times = contents.read(clock, ("time",), (-1,)) if clock else None
-    return Layout((*dims[:axis], "time", *dims[axis:]), "time", times, positions)
+    return StoredLayout((*dims[:axis], "time", *dims[axis:]), "time", times, positions)
 
 
 def bare_positions(

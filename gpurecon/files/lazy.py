@@ -87,10 +87,10 @@ class Joined(BackendArray):
         span = self.chunks[axis] * max(1, _VALUES_PER_READ * len(steps) // out.size // self.chunks[axis])
         breaks = (np.diff(owners) != 0) | (np.diff(steps // span) != 0) | (np.diff(steps) > self.chunks[axis])
         runs = list(pairwise([0, *(np.flatnonzero(breaks) + 1), len(steps)]))
-        for owner, own_runs in groupby(runs, key=lambda run: int(owners[run[0]])):
+        for owner, in_piece in groupby(runs, key=lambda run: int(owners[run[0]])):
             piece = self.pieces[owner]
             with piece.reader() as fetch:
-                for start, stop in own_runs:
+                for start, stop in in_piece:
                     wanted = [*picks[:axis], steps[start:stop], *picks[axis + 1 :]]
                     stored = _take(fetch, wanted[1:])[None] if self.stacked else _take(fetch, wanted)
                     if len(runs) == 1 and piece.packing.dtype == self.dtype:

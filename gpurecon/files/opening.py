@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import xarray
 
+from ..messages import message
 from . import roles
 from .atomic import PathLike
 from .contents import Contents
@@ -102,8 +103,9 @@ def _require_one(names: list[str], any_here: bool, contents: Contents) -> None:
         held = ", ".join(f"{name} {array.shape}" for name, array in contents.arrays.items())
         raise ValueError(f"{contents.source} holds no numeric field over time; it has {held or 'no array'}.")
     if len(names) > 1:
-        own = all(name in contents.arrays for name in names)
+        holder = f"{contents.source} has" if all(name in contents.arrays for name in names) else "The files have"
         raise ValueError(
-            f"{f'{contents.source} has' if own else 'The files have'} several candidate variables: "
-            f"{', '.join(names)}. Choose one or more with --var (variables)."
+            message(
+                "{} several candidate variables: {}. Choose one or more with `variables`.", holder, ", ".join(names)
+            )
         )

@@ -19,7 +19,7 @@ _VARIABLE_COLUMNS = ("variable", "var", "parameter", "quantity", "component")
 
 
 @dataclass(frozen=True)
-class Readings:
+class ReadingsTable:
     """What a table says the sensors read.
 
     Attributes
@@ -61,7 +61,7 @@ def read_readings(
     dayfirst: bool | None = None,
     decimal: str | None = None,
     calendar: str | None = None,
-) -> Readings:
+) -> ReadingsTable:
     """Read a CSV or .xlsx table of readings.
 
     Parameters
@@ -139,7 +139,7 @@ def read_readings(
     if all(silent):
         raise ValueError(f"{path} holds no reading of any sensor ({', '.join(sensor_names[:2])}, ...).")
     absent = tuple(name for name, empty in zip(sensor_names, silent, strict=True) if empty)
-    return Readings(dict(zip(variables, values, strict=True)), times, absent, tuple(ignored))
+    return ReadingsTable(dict(zip(variables, values, strict=True)), times, absent, tuple(ignored))
 
 
 def _look_up(cells: "pd.Series[Any]", names: Names[int]) -> HostArray:

@@ -8,7 +8,7 @@ from xarray.core.indexing import LazilyIndexedArray
 
 from . import roles
 from .formats import Stored
-from .layout import Layout
+from .layout import StoredLayout
 from .lazy import Joined, Piece
 from .packing import value_attributes
 from .sources import Source
@@ -23,7 +23,7 @@ class Record:
         self.pieces: list[Piece] = []
         self.times: list[xarray.Variable] = []
 
-    def add(self, source: Source, array: Stored, layout: Layout) -> None:
+    def add(self, source: Source, array: Stored, layout: StoredLayout) -> None:
         grid = {dim: size for dim, size in zip(layout.dims, array.shape, strict=True) if dim != layout.time}
         traits = {
             "dimensions": layout.dims,
@@ -67,14 +67,14 @@ class Record:
     def set_apart(self, taken: set[str]) -> None:
         """Give this variable's axes and positions names of their own, where others have taken theirs."""
 
-        def own(name: object) -> str:
+        def renamed(name: object) -> str:
             return f"{name}_{self.name}" if name in taken and name != self.layout.time else str(name)
 
         positions = {
-            own(key): xarray.Variable(tuple(map(own, label.dims)), label.values, label.attrs)
+            renamed(key): xarray.Variable(tuple(map(renamed, label.dims)), label.values, label.attrs)
             for key, label in self.layout.positions.items()
         }
-        self.layout = replace(self.layout, dims=tuple(map(own, self.layout.dims)), positions=positions)
+        self.layout = replace(self.layout, dims=tuple(map(renamed, self.layout.dims)), positions=positions)
 
 
 def together(records: list[Record]) -> xarray.Dataset:

@@ -33,10 +33,10 @@ def time_dim(array: xarray.DataArray | xarray.Dataset) -> str | None:
     """
     labels = [c.variable for c in array.coords.values() if c.ndim == 1]
     marked = [label for label in labels if _holds_dates(label) or _declares_time(label)]
-    own = [dim for dim in array.dims if dim in array.coords]
+    labelled = [dim for dim in array.dims if dim in array.coords]
     claims = (
-        [dim for dim in own if _holds_dates(array[dim].variable)],
-        [dim for dim in own if _declares_time(array[dim].variable)],
+        [dim for dim in labelled if _holds_dates(array[dim].variable)],
+        [dim for dim in labelled if _declares_time(array[dim].variable)],
         [dim for dim in array.dims if str(dim).lower() == "time"],
         [dim for dim in array.dims if is_time_name(dim)],
         [label.dims[0] for label in marked],

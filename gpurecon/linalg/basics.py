@@ -80,3 +80,12 @@ def _summed_squares(array: Array, axis: int) -> Array:
     sums = sum_of_products(conj(array), array, axis)
     # The real part would be a strided view, which CuPy reduces on one thread block.
     return namespace(sums).abs(sums) if is_complex(sums) else sums
+
+
+def padded_stack(matrices: list[Array]) -> Array:
+    """`matrices` as one batch, with zeros where one has fewer rows or columns than another."""
+    shape = (len(matrices), *(max(sides) for sides in zip(*(matrix.shape for matrix in matrices), strict=True)))
+    stack = backend_of(matrices[0]).zeros(shape, matrices[0].dtype)
+    for number, matrix in enumerate(matrices):
+        stack[number, : matrix.shape[0], : matrix.shape[1]] = matrix
+    return stack

@@ -7,6 +7,7 @@ import numpy as np
 from ..backend import Array, backend_of, namespace, small_algebra, to_host
 from .basics import adjoint, cast, real
 from .batched import factor_each
+from .rank import TINY, rank, tolerance
 
 _ITERATED_FROM, _ITERATIONS = 300, 5
 
@@ -33,7 +34,7 @@ def graded_gram_svd(gram: Array, lengths: Array) -> tuple[Array, Array]:
 
 
 def leading_svd(array: Array, most: int) -> tuple[Array, Array]:
-    """Up to `most` singular values of `array`, down to 1e-6 of the largest, and their right vectors as columns.
+    """Up to `most` singular values of `array`, as far as its Gram matrix tells, and their right vectors as columns.
 
     A few of many come from a fixed number of subspace iterations, so they are approximate where the spectrum is flat.
     """
@@ -47,9 +48,8 @@ def leading_svd(array: Array, most: int) -> tuple[Array, Array]:
         vectors = span @ vectors
     else:
         values, vectors = gram_svd(gram)
-    sizes = to_host(values)
-    rank = min(most, int((sizes > 1e-6 * sizes[0]).sum()))
-    values, vectors = values[:rank], vectors[:, :rank]
+    count = min(most, rank(values, tolerance(from_gram=True, digits=1)))
+    values, vectors = values[:count], vectors[:, :count]
     return values, (adjoint(array) @ vectors / cast(values, vectors.dtype) if is_wide else vectors)
 
 
@@ -64,15 +64,19 @@ def svd(array: Array, penalty: float = 0.0) -> tuple[Array, Array, Array]:
         return adjoint(right), values, adjoint(left)
     values, right = gram_svd(adjoint(array) @ array)
     sizes = to_host(values)
-    if sizes[-1] ** 2 + penalty <= 1e-6 * sizes[0] ** 2 or not sizes[0]:
+    if sizes[-1] ** 2 + penalty <= (tolerance(from_gram=True, digits=4) * sizes[0]) ** 2 or not sizes[0]:
         return tuple(xp.linalg.svd(array, full_matrices=False))
-    return array @ right / xp.maximum(values, 1e-8 * float(sizes[0])), values, adjoint(right)
+    return (
+        array @ right / xp.maximum(values, tolerance(from_gram=True, digits=-1) * float(sizes[0])),
+        values,
+        adjoint(right),
+    )
 
 
 def orthonormal(array: Array) -> Array:
     """The Q of a tall matrix's QR factorisation; by Cholesky, which is far faster, if its columns are well apart."""
     xp, gram = namespace(array), adjoint(array) @ array
-    lengths = xp.sqrt(xp.maximum(real(xp.linalg.diagonal(gram)), 1e-300))
+    lengths = xp.sqrt(xp.maximum(real(xp.linalg.diagonal(gram)), TINY))
     gram = gram / lengths[:, None] / lengths
     if float(xp.linalg.eigvalsh(gram)[0]) > 1e-4:
         return array @ (adjoint(xp.linalg.inv(xp.linalg.cholesky(gram))) / lengths[:, None])

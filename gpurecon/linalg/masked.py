@@ -34,8 +34,8 @@ def _one_by_one(modes: Array, mask: Array, may_subtract: bool) -> Array:
     grams = np.empty((mask.shape[1], len(modes), len(modes)), modes.dtype)
     for gram, is_seen in zip(grams, np.ascontiguousarray(mask.T), strict=True):
         subtracts = whole is not None and 2 * np.count_nonzero(is_seen) > len(rows)
-        own = rows.compress(~is_seen if subtracts else is_seen, axis=0)
-        gram[...] = whole - adjoint(own) @ own if subtracts else adjoint(own) @ own
+        chosen = rows.compress(~is_seen if subtracts else is_seen, axis=0)
+        gram[...] = whole - adjoint(chosen) @ chosen if subtracts else adjoint(chosen) @ chosen
     return grams
 
 

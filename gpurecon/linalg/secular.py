@@ -26,10 +26,10 @@ class ExtremeRoot:
     root is a Ritz value, so it never lies further out than the true one, and as the next trial it converges on it.
     """
 
-    own: HostArray
+    at_start: HostArray
     """Which poles it starts from, (K,) of bool."""
     distances: HostArray
-    """How far each other pole is from those, (K,); inf for its own."""
+    """How far each other pole is from those, (K,); inf for those themselves."""
     side: int
     """1 if the other poles lie above, -1 if below."""
 
@@ -43,9 +43,9 @@ class ExtremeRoot:
         return cls._of(poles, poles[index], np.arange(len(poles)) >= index, 1)
 
     @classmethod
-    def _of(cls, poles: HostArray, start: float, own: HostArray, side: int) -> ExtremeRoot:
+    def _of(cls, poles: HostArray, start: float, at_start: HostArray, side: int) -> ExtremeRoot:
         # Equal poles are parted by a rounding error.
-        return cls(own, np.where(own, np.inf, np.maximum(np.abs(poles - start), 1e-15 * poles)), side)
+        return cls(at_start, np.where(at_start, np.inf, np.maximum(np.abs(poles - start), 1e-15 * poles)), side)
 
     @cached_property
     def gap(self) -> float:
@@ -54,30 +54,30 @@ class ExtremeRoot:
     def sums(self, trial: float) -> HostArray:
         """The (3, K) matrix that turns the weights |z_j|^2 into what `bound` needs."""
         closeness = (self.gap - self.side * trial) / (self.distances - self.side * trial)
-        return np.stack([self.own, closeness, closeness**2])
+        return np.stack([self.at_start, closeness, closeness**2])
 
     def bound(self, sums: Array, trial: Array | float) -> Array:
         """The Ritz value's rise, (n,), from the (3, n) `sums` at a `trial` short of the gap."""
-        xp, own, first, second = namespace(sums), sums[0, :], sums[1, :], sums[2, :]
+        xp, at_start, first, second = namespace(sums), sums[0, :], sums[1, :], sums[2, :]
         tiny = float(xp.finfo(sums.dtype).smallest_normal)
         stretch = xp.maximum(first / (second + tiny), 1.0)
         pole, weight = (self.side * self.gap - trial) * stretch + trial, first * stretch
-        # The roots of x^2 - total x + own pole, each in the form that does not cancel.
-        total = pole + weight + own
-        far = (xp.abs(total) + xp.sqrt((pole + weight - own) ** 2 + 4 * own * weight)) / 2 + tiny
+        # The roots of x^2 - total x + at_start pole, each in the form that does not cancel.
+        total = pole + weight + at_start
+        far = (xp.abs(total) + xp.sqrt((pole + weight - at_start) ** 2 + 4 * at_start * weight)) / 2 + tiny
         if self.side > 0:
-            return xp.minimum(own * (pole / far), self.gap)
-        return xp.where(total > 0, far, own * (-pole / far))
+            return xp.minimum(at_start * (pole / far), self.gap)
+        return xp.where(total > 0, far, at_start * (-pole / far))
 
     def solve(self, weights: HostArray) -> HostArray:
         """The rise for each column of the (K, n) host `weights`."""
-        own, trial = self.own @ weights, np.zeros(weights.shape[1])
+        at_start, trial = self.at_start @ weights, np.zeros(weights.shape[1])
         limit = self.gap * (1 - 1e-13) if self.side > 0 else np.inf
         for _ in range(_MOST_STEPS):
             clearance = self.gap - self.side * trial
             closeness = clearance / (self.distances[:, None] - self.side * trial)
             terms = closeness * weights
-            rise = self.bound(np.stack([own, terms.sum(axis=0), (terms * closeness).sum(axis=0)]), trial)
+            rise = self.bound(np.stack([at_start, terms.sum(axis=0), (terms * closeness).sum(axis=0)]), trial)
             last, trial = trial, np.minimum(rise, limit)
             # The error is about the square of the step, both measured by the distance to the next pole.
             if (np.abs(trial - last) <= 1e-7 * clearance + 2e-15 * trial).all():

@@ -9,7 +9,7 @@ import numpy as np
 from ..checks import check_count
 from ..model.basis import Basis
 from ..model.model import Model
-from .misfit import Yardstick, misfits
+from .misfit import ProjectionError, misfits
 
 
 def k95(source: Basis | Model) -> int:
@@ -45,8 +45,8 @@ def projection_mse(source: Basis | Model, data: Any, n_modes: int | None = None)
     1.0
     """
     basis = _basis(source)
-    yardstick = _yardstick(basis, data, basis.n_modes if n_modes is None else n_modes)
-    return basis.space.layout.by_variable(yardstick.mse[0].tolist())
+    projection = _projection_error(basis, data, basis.n_modes if n_modes is None else n_modes)
+    return basis.space.layout.by_variable(projection.mse[0].tolist())
 
 
 def eps1(model: Model, data: Any, basis: Basis | None = None) -> float:
@@ -75,9 +75,9 @@ def eps1(model: Model, data: Any, basis: Basis | None = None) -> float:
 
 def eps2(model: Model, data: Any) -> float:
     """As `eps1`, but over the error of a full projection on the model's own K modes, so 1 is the best there is."""
-    if model.summary.n_modes is None or model.summary.basis != "POD":
+    if model.stored_patterns is not None:
         raise ValueError("eps2 needs an estimate inside K POD modes; fit with n_modes or energy, and without basis")
-    return _ratio(model, data, model.basis, model.summary.n_modes)
+    return _ratio(model, data, model.basis, model.patterns.shape[0])
 
 
 def _basis(source: Basis | Model) -> Basis:
@@ -86,16 +86,16 @@ def _basis(source: Basis | Model) -> Basis:
     return source if isinstance(source, Basis) else source.basis
 
 
-def _yardstick(basis: Basis, data: Any, n_modes: int) -> Yardstick:
+def _projection_error(basis: Basis, data: Any, n_modes: int) -> ProjectionError:
     n_modes = check_count(n_modes, "n_modes")
     if n_modes > basis.n_modes:
         raise ValueError(f"{n_modes} modes are needed, but the basis has {basis.n_modes}; pass a pod with that many")
     basis, runner = basis.truncated(n_modes), basis.space.runner
     with runner.active():
         parts = misfits(basis, runner.hold(basis.space.read(data).matrix))
-        return Yardstick.of(basis, np.sum([part.sums(part.projections([0, n_modes])) for part in parts], axis=0))
+        return ProjectionError.of(basis, np.sum([part.sums(part.projections([0, n_modes])) for part in parts], axis=0))
 
 
 def _ratio(model: Model, data: Any, basis: Basis, n_modes: int) -> float:
-    yardstick, errors = _yardstick(basis, data, n_modes), mse(model, data)
-    return float(yardstick.ratio(np.array(list(errors.values()) if isinstance(errors, dict) else [errors]), 0))
+    projection, errors = _projection_error(basis, data, n_modes), mse(model, data)
+    return float(projection.ratio(np.array(list(errors.values()) if isinstance(errors, dict) else [errors]), 0))

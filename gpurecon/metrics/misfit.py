@@ -16,6 +16,7 @@ from ..backend import Array, HostArray, Matrix, backend_of, matmul_like, namespa
 from ..linalg.basics import cast, conj, double, real, squared, squared_norms
 from ..linalg.batched import factor_each
 from ..linalg.masked import in_groups, masked_grams
+from ..linalg.rank import tolerance
 from ..model.basis import Basis
 from ..model.projection import project
 
@@ -61,7 +62,7 @@ class Misfit:
         fits = xp.zeros_like(used * self.reference)
         for row, count in enumerate(counts):
             if count:
-                inverses = factor_each("pinv", gram[:, :count, :count], rtol=1e-13)
+                inverses = factor_each("pinv", gram[:, :count, :count], rtol=tolerance())
                 fits[row, :count, :] = (inverses @ products[:, :count, :])[:, :, 0].mT
         return fits
 
@@ -78,8 +79,8 @@ def misfits(basis: Basis, matrix: Matrix, reference: Array | None = None) -> Ite
     residuals, overlaps, grams, weights = _summed(basis, matrix, reference, masked=False)
     is_gappy = to_host(xp.isnan(residuals)).any(axis=0)
     if len(times := np.flatnonzero(~is_gappy)):
-        own = [take(values, times, axis=-1) for values in (double(reference), residuals, overlaps, weights)]
-        yield Misfit(times, own[0], own[1], own[2], grams, own[3])
+        at_times = [take(values, times, axis=-1) for values in (double(reference), residuals, overlaps, weights)]
+        yield Misfit(times, at_times[0], at_times[1], at_times[2], grams, at_times[3])
     for times in in_groups(np.flatnonzero(is_gappy), basis.n_modes):
         some, known = matrix.at(columns=matrix.columns.keep(times)), take(reference, times, axis=1)
         yield Misfit(times, double(known), *_summed(basis, some, known, masked=True))
@@ -88,8 +89,10 @@ def misfits(basis: Basis, matrix: Matrix, reference: Array | None = None) -> Ite
 def _summed(basis: Basis, matrix: Matrix, reference: Array, *, masked: bool) -> list[Array]:
     space, sums = basis.space, []
     for number, points in enumerate(space.per_variable(basis.patterns, space.mean, space.scale)):
-        own, shared = matrix.kept_of(number), [reference, masked]
-        sums.append(space.runner.run(_block, own, points=points, shared=shared, combine=["sum"] * 4, step="scoring"))
+        variable, shared = matrix.kept_of(number), [reference, masked]
+        sums.append(
+            space.runner.run(_block, variable, points=points, shared=shared, combine=["sum"] * 4, step="scoring")
+        )
     return [space.runner.home.xp.stack(list(values)) for values in zip(*sums, strict=True)]
 
 
@@ -117,7 +120,7 @@ def _reversed(array: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Yardstick:
+class ProjectionError:
     """What the paper measures errors against: `mse` (B, V) of full projections, and each variable's `weights`."""
 
     mse: HostArray
@@ -126,18 +129,18 @@ class Yardstick:
     """The sum of squares that rounding alone could leave."""
 
     @classmethod
-    def of(cls, basis: Basis, sums: HostArray) -> Yardstick:
+    def of(cls, basis: Basis, sums: HostArray) -> ProjectionError:
         """From the `Misfit.sums` of projections, of which the first is on no modes and is not kept."""
         space, weights = basis.space, sums[1, 0]
         epsilon, xp = float(np.finfo(space.dtype).eps), space.runner.home.xp
         level = float(xp.sum(squared(double(space.mean if space.scale is None else space.mean * space.scale))))
-        floor = max(16 * epsilon, 1e-13) ** 2 * sums[0, 0].sum()
+        floor = tolerance(epsilon) ** 2 * sums[0, 0].sum()
         floor += epsilon**2 * level * weights.sum() / space.weight_sums.sum()
         return cls(mean_squares(sums)[1:], weights, float(floor))
 
     def ratio(self, mse: HostArray, row: HostArray | int) -> HostArray:
         """`mse` (..., V) over that of the projection `row`, all variables pooled; NaN if that is only rounding."""
-        error, least = (np.where(self.weights > 0, own, 0) @ self.weights for own in (mse, self.mse[row]))
+        error, least = (np.where(self.weights > 0, values, 0) @ self.weights for values in (mse, self.mse[row]))
         return np.asarray(error / np.where(least > self.floor, least, np.nan))
 
 

@@ -1,1 +1,1 @@
-"""The public calls, and the Basis and Model that they return."""
+"""What users hold: Model, Basis and the results; and the file that a model is saved in."""

@@ -1,23 +1,21 @@
-"""`pod` and the Basis that it returns."""
+"""A POD basis."""
 
 from __future__ import annotations
 
-import sys
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Backend, HostArray, spread_out, to_host
-from ..bases.modes import Decomposition, Spectrum, orient
-from ..checks import check_count
+from ..backend import Array, HostArray, expand_masked
+from ..checks import check_count, check_energy
+from ..decomposition.modes import Decomposition, Spectrum
 from ..linalg.basics import cast
+from ..linalg.rank import unexplained
+from ..training.prepare import Training
+from ..training.space import Space
 from .projection import project
-from .settings import DATA_OPTIONS, Settings
-from .space import Space
-from .training import Training, opened, prepare
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,14 +40,20 @@ class Basis:
     """By what share the projection error is estimated to exceed the least possible: 0 for the exact method."""
 
     @classmethod
-    def of(cls, training: Training, found: Decomposition, count: int) -> Basis:
-        """The first `count` modes of `found`, which are oriented in place and not copied."""
-        modes, columns = found.modes[:count, :], training.coverage.columns
-        coefficients = cast(orient(modes, found.coefficients[:count, :]), modes.dtype)
+    def of(cls, training: Training, found: Decomposition) -> Basis:
+        """The modes are not copied."""
+        columns, coefficients = training.coverage.columns, cast(found.coefficients, found.modes.dtype)
         if columns.kept is not None:
-            coefficients = spread_out(coefficients, columns.is_kept)
-        degrees = columns.size - training.anomalies.centered
-        return cls(training.space, modes, coefficients, found.spectrum, degrees, found.method, found.excess_error)
+            coefficients = expand_masked(coefficients, columns.is_kept)
+        return cls(
+            training.space,
+            found.modes,
+            coefficients,
+            found.spectrum,
+            training.degrees,
+            found.method,
+            found.excess_error,
+        )
 
     @property
     def n_modes(self) -> int:
@@ -77,27 +81,15 @@ class Basis:
         """(K,), the cumulative share of the total variance."""
         return self._per_mode(self.spectrum.shares)
 
-    @cached_property
-    def varies(self) -> HostArray:
-        """(n,): whether any mode is nonzero at each point that has data."""
-        # With irrational weights no modes cancel.
-        weights = self.space.runner.home.asarray(np.sqrt(np.arange(2, self.n_modes + 2)), self.space.dtype)
-        with self.space.runner.active():
-            return to_host(weights @ self.patterns) != 0
-
-    def spread(self, backend: Backend) -> Array:
-        """(K,): the standard deviation of each mode's coefficient, in double precision."""
-        return backend.asarray(self.spectrum.values[: self.n_modes] / self.degrees**0.5)
-
     def modes_for(self, energy: float) -> int:
         """The fewest modes that hold the share `energy` of the variance: K95 is `modes_for(0.95)`."""
-        energy = Settings(energy=energy).energy or 1.0
-        count, values = self.spectrum.modes_for(energy), self.spectrum.values
-        if count > len(values) and (values**2).sum() < self.spectrum.total * (1 - 1e-5):
+        energy, values = check_energy(energy), self.spectrum.values
+        is_short = self.spectrum.modes_for(energy) > len(values)
+        if is_short and unexplained(self.spectrum.total, float((values**2).sum()), float(np.finfo("f4").eps)):
             raise ValueError(
                 f"the {len(values)} modes found hold less than {energy} of the variance; use pod(energy=...)"
             )
-        return min(count, len(values))
+        return self.spectrum.found_for(energy)
 
     def truncated(self, n_modes: int) -> Basis:
         """The first `n_modes` modes, uncopied."""
@@ -136,42 +128,3 @@ class Basis:
             f"{self.space.rows.size:,} points x {self.coefficients.shape[1]:,} snapshots "
             f"({self.method}{accuracy}; {self.space.dtype} on {self.space.runner.label})"
         )
-
-
-def pod(data: Any, n_modes: int | None = None, **options: Any) -> Basis:
-    """The proper orthogonal decomposition of `data`.
-
-    Parameters
-    ----------
-    data
-        As for `fit`.
-    n_modes
-        How many modes to keep. Without it or `energy`, all that stand above rounding.
-    **options
-        As for `fit`: energy, method, xp, time_axis, center, weights, scale, seed, memory and progress.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> x, t = np.linspace(0, 6, 200)[:, None], np.linspace(0, 20, 50)
-    >>> pod(np.sin(x - t)).modes.shape
-    (200, 2)
-    """
-    settings = Settings.of("pod", options, ("energy", "method", *DATA_OPTIONS), n_modes=n_modes)
-    # Without n_modes or energy, all modes are wanted.
-    guess = settings.n_modes or (settings.guess if settings.energy else sys.maxsize)
-    with opened(data, settings, guess) as (snapshots, runner):
-        training = prepare(snapshots, runner, settings, guess)
-        found = training.decompose(lambda spectrum: modes_asked(settings, spectrum) or guess, settings, guess)
-        warn_of_rank(settings, found.modes.shape[0])
-        return Basis.of(training, found, found.modes.shape[0])
-
-
-def modes_asked(settings: Settings, spectrum: Spectrum) -> int | None:
-    return settings.n_modes if settings.energy is None else spectrum.modes_for(settings.energy)
-
-
-def warn_of_rank(settings: Settings, rank: int) -> None:
-    if settings.n_modes is not None and settings.n_modes > rank:
-        message = f"n_modes={settings.n_modes}, but the data have rank {rank}, so {rank} modes are used"
-        warnings.warn(message, UserWarning, stacklevel=3)

@@ -7,11 +7,12 @@ from operator import sub
 import numpy as np
 
 from ..backend import Array, Matrix, along_memory, backend_of, namespace, take, to_host
-from ..bases.modes import Spectrum
+from ..decomposition.modes import Spectrum
 from ..linalg.basics import conj, double, is_single, real, squared_norms
 from ..linalg.batched import solve_each
 from ..linalg.masked import in_groups, masked_grams
-from .space import Space, refuse_infinity
+from ..linalg.rank import unexplained
+from ..training.space import Space, refuse_infinity
 
 
 def project(space: Space, modes: Array, spectrum: Spectrum, degrees: int, matrix: Matrix) -> Array:
@@ -37,25 +38,24 @@ def project(space: Space, modes: Array, spectrum: Spectrum, degrees: int, matrix
 
 
 def _posterior(grams: Array, products: Array, energies: Array, spectrum: Spectrum, degrees: int, eps: float) -> Array:
-    """Least squares, drawn to the training spread as far as the snapshot's own misfit calls for.
+    """Least squares, drawn to the training variances as far as the snapshot's own misfit calls for.
 
     Plain least squares blows up for a mode that lies mostly in a gap.
     """
     backend, n_modes = backend_of(grams), grams.shape[-1]
     xp, squares = backend.xp, spectrum.values**2
-    spread = backend.asarray(np.sqrt(squares[:n_modes] / degrees))
-    grams, products = grams * (spread[:, None] * spread), products.mT[:, :, None] * spread[:, None]
+    std = backend.asarray(spectrum.std(n_modes, degrees))
+    grams, products = grams * (std[:, None] * std), products.mT[:, :, None] * std[:, None]
     identity, floor = backend.eye(n_modes, grams.dtype), eps * 1e-2 * float(squares[n_modes - 1] / degrees)
     floor = floor + 1e-15 * xp.linalg.diagonal(real(grams))[:, :, None]
     plain = solve_each(grams + floor * identity, products)
     misfit = xp.maximum(energies * (1 - 8 * eps) - xp.sum(real(conj(plain) * products), axis=(1, 2)), 0.0)
     # What the modes miss is not white noise: this share of it lies along its strongest pattern.
-    left = spectrum.total - squares[:n_modes].sum()
-    is_known = len(squares) > n_modes and left > 100 * eps * spectrum.total
-    share = min(1.0, squares[n_modes] / left) if is_known else 1 / max(n_modes, 10)
+    left = unexplained(spectrum.total, squares[:n_modes].sum(), eps)
+    share = min(1.0, squares[n_modes] / left) if len(squares) > n_modes and left else 1 / max(n_modes, 10)
     solution = solve_each(grams + (floor + float(share) * misfit[:, None, None]) * identity, products)
     is_empty = xp.sum(xp.linalg.diagonal(real(grams)), axis=-1) == 0
-    return xp.where(is_empty, xp.nan, (solution[:, :, 0] * spread).mT)
+    return xp.where(is_empty, xp.nan, (solution[:, :, 0] * std).mT)
 
 
 def _product_block(block: Array, modes: Array, mean: Array, scale: Array | None) -> tuple[Array]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backend import Array, HostArray, Matrix, along_memory, backend_of, matmul_like, namespace, to_host
 from ..linalg.basics import cast, double, squared_norms
-from .space import Space, refuse_infinity
+from ..training.space import Space, refuse_infinity
 from .summary import numbers
 
 
@@ -40,10 +40,12 @@ def score(space: Space, patterns: Array, coefficients: Array, matrix: Matrix, sp
     coefficients = cast(xp.where(xp.isnan(coefficients), 0, coefficients), patterns.dtype)
     errors, baselines, series = [], [], []
     for number, points in enumerate(space.per_variable(patterns, space.mean, space.scale)):
-        own = matrix.kept_of(number)
+        variable = matrix.kept_of(number)
         # Squares of very large or small values would leave single precision.
         shared = [coefficients, not 1e-8 < spans[number] < 1e8]
-        (sums,) = space.runner.run(_score_block, own, points=points, shared=shared, combine=["sum"], step="scoring")
+        (sums,) = space.runner.run(
+            _score_block, variable, points=points, shared=shared, combine=["sum"], step="scoring"
+        )
         squares, baseline, weights = to_host(sums) * is_rebuilt
         if not np.isfinite(baseline).all():
             raise refuse_infinity(matrix, space.layout)

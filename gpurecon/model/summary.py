@@ -5,6 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from ..selection.design import Design
+from ..selection.modes import WeightedModes
+from ..training.prepare import Training
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -27,6 +31,28 @@ class Summary:
     n_ineligible: int
     """Points that can have no sensor: constant, of weight zero, or missing most of the time."""
     device: str
+
+    @classmethod
+    def of(cls, training: Training, design: Design, modes: WeightedModes, placer: str, solver: str) -> Summary:
+        rows, columns, taper = training.space.rows, training.coverage.columns, design.estimator.taper
+        tapering = taper and f"by correlation ({taper.weight:g})"
+        if taper and taper.length and (geometry := training.space.geometry):
+            tapering = f"over {float(f'{taper.length:.3g}'):g}{' km' * geometry.on_sphere}"
+        return cls(
+            placer=placer,
+            solver=solver,
+            basis="POD" if modes.given is None else modes.given.name,
+            n_modes=design.estimator.n_modes,
+            taper=tapering,
+            weighting=training.weighting,
+            n_points=rows.size,
+            n_snapshots=columns.size,
+            n_land=rows.offsets[-1] - rows.size,
+            n_empty=columns.offsets[-1] - columns.size,
+            n_filled=training.coverage.n_gaps,
+            n_ineligible=rows.size - int(training.is_eligible.sum()),
+            device=training.space.runner.label,
+        )
 
     def lines(self, n_sensors: int) -> list[str]:
         inside = "all modes" if self.n_modes is None else f"{self.n_modes} {self.basis} modes"

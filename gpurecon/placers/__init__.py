@@ -1,38 +1,46 @@
-"""Placers. Each is `place(candidates, constraints, count)`, and returns fewer places if no more fit."""
+"""Placers. Each is `place(candidates, constraints, count)`, and returns fewer sites if no more fit."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from ..backend import HostArray
+from .candidates import Candidates, Constraints
 from .deim import deim
 from .kmeans import kmeans
 from .mcn import mcn
-from .problem import Candidates, Constraints
 from .qr import qr
 from .random import random
+from .tapered import tapered
 from .variance import variance
 
 
 @dataclass(frozen=True)
 class Placer:
-    """A method, and what `fit` shows it: all modes, one for each sensor, those of the estimate, or none."""
+    """A method, and the modes that `fit` shows it: all, one for each sensor, those of the estimate, or none."""
 
     place: Callable[[Candidates, Constraints, int], HostArray]
     sees: Literal["all", "sensors", "estimate", "none"]
     has_gain: bool = True
-    """Whether it ranks places by a gain that `cost` can divide."""
+    """Whether it ranks sites by a gain that `cost` can divide."""
     is_nested: bool = True
     """Whether, on the same modes, fewer sensors are the first of more."""
+    uses_positions: bool = False
+    rival: str | None = None
+    """The placer that `fit` tries next, on the tapered covariance, if tuning finds a taper."""
+    rival_margin: float = 0.02
+    """The share by which the rival's sensors must lower the cross-validated RMSE to be kept."""
 
 
 PLACERS = {
-    "variance": Placer(variance, "all"),
+    "variance": Placer(variance, "all", rival="tapered"),
+    "tapered": Placer(tapered, "all", rival="tapered", rival_margin=-math.inf),
     "deim": Placer(deim, "sensors"),
     "qr": Placer(qr, "estimate"),
     "mcn": Placer(mcn, "estimate", has_gain=False),
     "random": Placer(random, "none", has_gain=False),
-    "kmeans": Placer(kmeans, "estimate", has_gain=False, is_nested=False),
+    "kmeans": Placer(kmeans, "estimate", has_gain=False, is_nested=False, uses_positions=True),
 }

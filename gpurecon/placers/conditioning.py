@@ -1,4 +1,4 @@
-"""What one more place would do to the condition number: cheap ceilings for all places, exact values for a few."""
+"""What one more site would do to the condition number: cheap ceilings for all sites, exact values for a few."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from ..backend import Array, HostArray, Runner, backend_of, namespace
 from ..linalg.basics import cast, double, real, squared
 from ..linalg.secular import ExtremeRoot, count_above
-from .problem import Candidates
+from .candidates import Candidates
 
 # The finest difference that a bracket tells, relative to its eigenvalue.
 RESOLUTION = 1e-9
@@ -20,8 +20,8 @@ _FEWEST_TRIALS, _MOST_TRIALS, _TRIAL_BUDGET = 8, 64, 2**15
 class Conditioning:
     """T'T for the sampled basis T, as diag(`poles`) in the coordinates `transform @ b`, with a largest pole of 1.
 
-    A place's merit is eigenvalue number `index` (from 0, falling) over the largest, once its rows are added. Its
-    `rises` (2,) are how far those two move; the rises of a good place show where ceilings should be tight.
+    A site's merit is eigenvalue number `index` (from 0, falling) over the largest, once its rows are added. Its
+    `rises` (2,) are how far those two move; the rises of a good site show where ceilings should be tight.
     No rise exceeds `reach`, and merits up to `negligible` are rounding.
     """
 
@@ -32,7 +32,7 @@ class Conditioning:
     negligible: float
 
     def ceilings(self, candidates: Candidates, rises: HostArray) -> Array:
-        """An upper bound on the merit of each place, (S,)."""
+        """An upper bound on the merit of each site, (S,)."""
         if self.index == 0:
             return backend_of(candidates.modes).ones(candidates.n_sites)
         return self._ritz(candidates.modes, rises) if candidates.probes == 1 else self._brackets(candidates, rises)
@@ -92,7 +92,7 @@ class Conditioning:
         # Steps shrink towards the top, where most rises lie. The odd factor keeps the trials off the poles.
         most = 1.07 * max(room, least)
         scales = most * (least / most) ** (np.linspace(0, 1, 2 * count) ** 3)
-        spread = np.geomspace(0.25 / count, 1, count // 2)
+        offsets = np.geomspace(0.25 / count, 1, count // 2)
         near = rise + (pole + rise) * RESOLUTION * np.array([-0.25, 0.25])
-        rises = np.concatenate([scales, rise * np.exp(spread), rise * np.exp(-spread), near])
+        rises = np.concatenate([scales, rise * np.exp(offsets), rise * np.exp(-offsets), near])
         return np.unique(pole + np.maximum(rises, least))

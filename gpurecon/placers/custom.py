@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, HostArray, namespace, to_host
+from .candidates import Candidates, Constraints
 from .picker import Picker, each_basis, in_order
-from .problem import Candidates, Constraints
 
 
 def custom(
     choose: Callable[[Array, int], Any], candidates: Candidates, constraints: Constraints, count: int
 ) -> HostArray:
-    """`choose(modes, n_sensors)` sees the (places, K) modes of the open places, and returns rows of those.
+    """`choose(modes, n_sensors)` sees the (sites, K) modes of the open sites, and returns rows of those.
 
-    Where spacing rules out some of its picks, it is asked again for the rest, among the places still open.
+    Where spacing rules out some of its picks, it is asked again for the rest, among the sites still open.
     """
     if candidates.batch:
         return each_basis(partial(custom, choose), candidates, constraints, count)

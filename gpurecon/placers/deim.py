@@ -13,20 +13,17 @@ from ..backend import (
     Runner,
     backend_of,
     host_dtype,
-    largest_magnitude,
     matmul_into,
+    namespace,
     report,
     take,
     to_host,
 )
 from ..linalg.basics import epsilon, squared
+from ..linalg.rank import tolerance
+from .candidates import Candidates, Constraints
 from .picker import Picker, each_basis
-from .problem import Candidates, Constraints
 from .qr import qr
-
-# Modes are eliminated in panels, so that most arithmetic is matrix products. That gains nothing where there are few
-# of them, or where they stay in the cache as they are.
-_PANEL, _PANELS_FROM = 24, 2**22
 
 
 def deim(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
@@ -48,7 +45,7 @@ class _Elimination:
         self._sites = constraints.existing.tolist()
         is_plain = not (constraints.limit_choice or self._sites) and candidates.probes == 1
         self._picker = None if is_plain else Picker(candidates, constraints)
-        self._rounding = 64 * epsilon(candidates.modes)
+        self._rounding = tolerance(epsilon(candidates.modes))
         self._rows: list[int] = []
         self._pivots: list[float] = []
 
@@ -56,7 +53,9 @@ class _Elimination:
         modes, n_existing = self._candidates.modes, len(self._sites)
         combinations, leaders = self._vanishing_at_existing()
         combinations = combinations[: self._count - n_existing]
-        if len(combinations) > 2 * _PANEL and modes.size > _PANELS_FROM:
+        # Panels gain nothing where there are few modes, or where they stay in the cache as they are.
+        shortlists = self._candidates.shortlists
+        if len(combinations) > 2 * shortlists.panel and modes.size > shortlists.from_values:
             self._pivot_by_panels(modes, combinations)
         else:
             self._pivot_each(modes, combinations)
@@ -82,9 +81,10 @@ class _Elimination:
         return combinations, leaders
 
     def _pivot_by_panels(self, modes: Array, combinations: HostArray) -> None:
-        buffer = Runner.beside(modes).empty((_PANEL, modes.shape[1]), self._dtype)
+        width = self._candidates.shortlists.panel
+        buffer = Runner.beside(modes).empty((width, modes.shape[1]), self._dtype)
         while len(combinations):
-            panel, combinations = combinations[:_PANEL], combinations[_PANEL:]
+            panel, combinations = combinations[:width], combinations[width:]
             used, identity = _reach(panel)[-1], np.eye(len(panel), dtype=panel.dtype)
             residuals = modes[:used, :]
             if not np.array_equal(panel[:, :used], identity):
@@ -119,17 +119,22 @@ class _Elimination:
     def _best_row(self, residual: Array) -> int | None:
         if self._picker is None:
             # The residual vanishes at earlier sensors, so they need no mask.
-            row = largest_magnitude(residual)
+            row = _largest(residual)
             return None if row in self._rows else row
         site, priority = self._picker.best(squared(residual))
         if priority == -math.inf:
             return None
         self._picker.take(site)
         n_sites = self._candidates.n_sites
-        return int(site + n_sites * largest_magnitude(residual[site::n_sites]))
+        return int(site + n_sites * _largest(residual[site::n_sites]))
 
     def _sampled(self, rows: Array, index: list[int]) -> HostArray:
         return to_host(take(rows, np.array(index, np.int64), axis=1))
+
+
+def _largest(values: Array) -> int:
+    xp = namespace(values)
+    return int(xp.argmax(xp.abs(values)))
 
 
 def _reach(combinations: HostArray) -> list[int]:

@@ -1,4 +1,4 @@
-"""The greedy loop (score, mask, take the best, update), on all places or on a pool of the promising ones."""
+"""The greedy loop (score, mask, take the best, update), on all sites or on a pool of the promising ones."""
 
 from __future__ import annotations
 
@@ -12,12 +12,8 @@ import numpy as np
 
 from ..backend import Array, HostArray, backend_of, largest, namespace, one_blas_thread, report, take, to_host
 from ..linalg.basics import double, epsilon
+from .candidates import Candidates, Constraints
 from .picker import Picker, each_basis
-from .problem import Candidates, Constraints
-
-POOL = 4096
-# Up to this many values, a step over all places costs less than keeping a pool.
-_POOL_FROM = 4 * 2**20
 
 
 class Rule(Protocol):
@@ -42,9 +38,11 @@ class Rule(Protocol):
 def select(
     make_rule: Callable[[Candidates], Rule], candidates: Candidates, constraints: Constraints, count: int
 ) -> HostArray:
-    """Up to `count` places, (..., P), starting with those that exist; fewer if no more fit."""
+    """Up to `count` sites, (..., P), starting with those that exist; fewer if no more fit."""
     n_modes, n_rows = candidates.modes.shape[-2:]
-    is_large = n_modes * n_rows > _POOL_FROM and candidates.n_sites > 4 * POOL
+    is_large = (
+        n_modes * n_rows > candidates.shortlists.from_values and candidates.n_sites > 4 * candidates.shortlists.pool
+    )
     on_gpu = backend_of(candidates.modes).is_gpu
     if is_large and candidates.batch and not on_gpu:
         return each_basis(partial(select, make_rule), candidates, constraints, count)
@@ -112,12 +110,12 @@ def _pooled(rule: Rule, candidates: Candidates, constraints: Constraints, picker
 
         done = len(picker.chosen)
         if rule.only_falls:
-            # No place outside can ever beat the least of the pool, give or take the downdates' rounding.
-            sites = to_host(largest(priority, POOL))
+            # No site outside can ever beat the least of the pool, give or take the downdates' rounding.
+            sites = to_host(largest(priority, candidates.shortlists.pool))
             steps, margin = count - done, 16 * epsilon(priority) * reference
         else:
             # Scores move too much for a bound. Keep the best of each neighbourhood, and look again ever less often.
-            sites = _best_of_each_run(priority)
+            sites = _best_of_each_run(priority, candidates.shortlists.pool)
             steps, margin = min(count - done, max(10, 4 * done)), -math.inf
         values = to_host(take(priority, sites))
         sites = sites[values > -math.inf]
@@ -133,9 +131,9 @@ def _pooled(rule: Rule, candidates: Candidates, constraints: Constraints, picker
         state = rule.downdate(state, xp.concat(directions, axis=-2), candidates) if is_needed else None
 
 
-def _best_of_each_run(priority: Array) -> HostArray:
+def _best_of_each_run(priority: Array, n_runs: int) -> HostArray:
     backend, size = backend_of(priority), priority.shape[0]
-    length = -(-size // POOL)
+    length = -(-size // n_runs)
     padding = backend.zeros(-size % length, priority.dtype) - math.inf
     runs = backend.xp.reshape(backend.xp.concat([priority, padding]), (-1, length))
     return to_host(backend.xp.argmax(runs, axis=1)) + np.arange(0, size, length)

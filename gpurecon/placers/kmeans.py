@@ -1,4 +1,4 @@
-"""k-means placement: a sensor near the centre of each cluster of places."""
+"""k-means placement: a sensor near the centre of each cluster of sites."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import numpy as np
 
 from ..backend import Array, HostArray, Runner, backend_of, namespace, report, take, to_host
 from ..linalg.basics import adjoint, double, real, squared_norms
+from .candidates import Candidates, Constraints
 from .picker import Picker, each_basis
-from .problem import Candidates, Constraints
 
-# Centres are fitted on a sample of the places.
+# Centres are fitted on a sample of the sites.
 _LEAST_SAMPLE, _SAMPLE_PER_CENTRE = 4096, 40
 _MOST_ITERATIONS = 30
 _CENTRES_PER_PASS = 32
@@ -32,7 +32,7 @@ def kmeans(candidates: Candidates, constraints: Constraints, count: int) -> Host
     features, rng = _features(candidates, constraints), np.random.default_rng(candidates.seed)
     sites = rng.choice(n_sites, min(n_sites, max(_LEAST_SAMPLE, _SAMPLE_PER_CENTRE * count)), replace=False)
     sample, fixed = (double(to_host(take(features, index, axis=1))) for index in (np.sort(sites), existing))
-    centres = _settled(sample, _spread_out(sample, fixed, wanted, rng), len(existing))
+    centres = _settled(sample, _first_centres(sample, fixed, wanted, rng), len(existing))
     # A centre lies midway between the points of a pair or a symmetric cluster; the seed, not rounding, breaks that tie.
     centres = centres + 1e-4 * sample.std(axis=1, keepdims=True) * rng.normal(size=centres.shape)
 
@@ -65,7 +65,7 @@ def _nearness(points: Array, centres: Array) -> tuple[Array]:
     return (nearness,)
 
 
-def _spread_out(sample: HostArray, fixed: HostArray, wanted: int, rng: np.random.Generator) -> HostArray:
+def _first_centres(sample: HostArray, fixed: HostArray, wanted: int, rng: np.random.Generator) -> HostArray:
     """`fixed`, then `wanted` more by greedy k-means++: the best of a few points drawn by their squared distance."""
     norms, tries = squared_norms(sample), 2 + int(math.log(wanted))
 

@@ -1,6 +1,6 @@
 """Minimum condition number (MCN): each sensor is the one that leaves the sampled basis T best conditioned.
 
-The condition number is taken over the nonzero singular values of T, among the places that raise its rank most.
+The condition number is taken over the nonzero singular values of T, among the sites that raise its rank most.
 So a row of zeros cannot win while T can still gain rank; after that it wins whenever all others do harm.
 """
 
@@ -24,18 +24,17 @@ from ..backend import (
     take,
     to_host,
 )
-from ..linalg.basics import double, epsilon, is_single, squared, squared_norms
+from ..linalg.basics import double, epsilon, squared, squared_norms
+from ..linalg.rank import tolerance
+from .candidates import Candidates, Constraints
 from .conditioning import RESOLUTION, Conditioning
 from .picker import Picker, each_basis
-from .problem import Candidates, Constraints
 
-# How many places are judged exactly at first. With several probes each is an SVD.
-_FIRST_ROUND, _FIRST_ROUND_OF_PROBES = 48, 8
 _LARGEST_ROUND = 512
 
 
 def mcn(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
-    """What a search of all places would choose; condition numbers equal to the modes' precision count as ties."""
+    """What a search of all sites would choose; condition numbers equal to the modes' precision count as ties."""
     if candidates.batch:
         return each_basis(mcn, candidates, constraints, count)
     search = _Search(candidates, replace(constraints, cost=None))
@@ -45,19 +44,19 @@ def mcn(candidates: Candidates, constraints: Constraints, count: int) -> HostArr
 
 
 class _Search:
-    """Branch and bound: judge the places of highest ceiling exactly, and drop all that cannot beat the best so far."""
+    """Branch and bound: judge the sites of highest ceiling exactly, and drop all that cannot beat the best so far."""
 
     def __init__(self, candidates: Candidates, constraints: Constraints) -> None:
-        self._candidates = candidates = Candidates(candidates.modes, candidates.probes)
+        self._candidates = candidates = replace(candidates, std=None, noise_variance=None)
         self.picker = Picker(Candidates(candidates.modes[:, : candidates.n_sites]), constraints)
         self._sampled = self._on_host(constraints.existing).modes
         self._tie = max(8 * epsilon(candidates.modes), RESOLUTION)
-        self._negligible = 1e-10 if is_single(candidates.modes) else 1e-14
+        self._negligible = tolerance(epsilon(candidates.modes), from_gram=True) ** 2
         self._rises = np.array([0.5, 0.1])
         self._first_scores, self._longest = _diagonal_dominance(candidates)
 
     def add_sensor(self) -> bool:
-        """False if no place is open."""
+        """False if no site is open."""
         site = self._next() if self._sampled.any() else self._first()
         if site is not None:
             self.picker.take(site)
@@ -81,11 +80,11 @@ class _Search:
         return self._best(conditioning(poles[:rank], transform[:rank], rank - 1), -1.0)
 
     def _best(self, conditioning: Conditioning, bar: float) -> int | None:
-        """The open place of highest merit, if that is above `bar`."""
+        """The open site of highest merit, if that is above `bar`."""
         priority = self.picker.priority(conditioning.ceilings(self._candidates, self._rises))
         xp, size = namespace(priority), priority.shape[0]
-        width = _FIRST_ROUND if self._candidates.probes == 1 else _FIRST_ROUND_OF_PROBES
-        # With argmax, which takes the first of equal places, ties fall alike on every backend.
+        width = max(1, self._candidates.shortlists.first_round // (1 if self._candidates.probes == 1 else 6))
+        # With argmax, which takes the first of equal sites, ties fall alike on every backend.
         sites = np.union1d(to_host(largest(priority, min(width, size))), [int(xp.argmax(priority))])
         sites = sites[to_host(take(priority, sites)) > bar]
         if not len(sites):
@@ -102,7 +101,7 @@ class _Search:
         return best
 
     def _ceilings(self, conditioning: Conditioning, sites: HostArray) -> HostArray:
-        """Tighter than the first: in double precision, and around the best place so far."""
+        """Tighter than the first: in double precision, and around the best site so far."""
         subset = self._candidates.subset(sites)
         with one_blas_thread():
             return to_host(conditioning.ceilings(replace(subset, modes=double(subset.modes)), self._rises))
@@ -110,7 +109,7 @@ class _Search:
     def _judge(
         self, conditioning: Conditioning, sites: HostArray, best: int | None, bar: float
     ) -> tuple[int | None, float]:
-        """The best place after a look at the rising `sites`, and the merit that another must exceed."""
+        """The best site after a look at the rising `sites`, and the merit that another must exceed."""
         if not len(sites):
             return best, bar
         with one_blas_thread():
@@ -127,7 +126,7 @@ class _Search:
 
 
 def _diagonal_dominance(candidates: Candidates) -> tuple[Array, float]:
-    """The scores for the first sensor, (S,), and the largest squared length of any place.
+    """The scores for the first sensor, (S,), and the largest squared length of any site.
 
     Any one row b is perfectly conditioned, so its score is the diagonal sum of b b' less the off-diagonal sum.
     """

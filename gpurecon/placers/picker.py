@@ -10,12 +10,12 @@ import numpy as np
 
 from ..backend import Array, HostArray, backend_of, to_host
 from ..linalg.basics import real_dtype
-from .problem import Candidates, Constraints
+from .candidates import Candidates, Constraints
 from .spacing import Spacing
 
 
 class Picker:
-    """Takes the best open place again and again, and closes what each choice rules out.
+    """Takes the best open site again and again, and closes what each choice rules out.
 
     The sensors that exist are taken on construction. An index is an int, or for a batch a device array
     with one for each basis.
@@ -38,14 +38,14 @@ class Picker:
             self.take(backend.asarray(np.full(self._batch, site)) if self._batch else site)
 
     def priority(self, scores: Array) -> Array:
-        """What each place is worth, from the finite `scores` (..., probes * S) of its variables; -inf if closed."""
+        """What each site is worth, from the finite `scores` (..., probes * S) of its variables; -inf if closed."""
         xp = self._backend.xp
         if self._probes > 1:
             scores = xp.sum(xp.reshape(scores, (*self._batch, self._probes, -1)), axis=-2)
         return (scores if self._worth is None else scores * self._worth) + self._closed
 
     def best(self, scores: Array) -> tuple[Any, Any]:
-        """The best open place and its priority, which is -inf if none is open; for a batch, a host array of those."""
+        """The best open site and its priority, which is -inf if none is open; for a batch, a host array of those."""
         xp = self._backend.xp
         priority = self.priority(scores)
         if self._batch:
@@ -66,11 +66,11 @@ class Picker:
         self._closed[..., span] = self._backend.xp.where(is_closed, -math.inf, self._closed[..., span])
 
     def open_sites(self) -> HostArray:
-        """The places where the next sensor may go, for a single basis."""
+        """The sites where the next sensor may go, for a single basis."""
         return np.flatnonzero(to_host(self._closed) == 0)
 
     def sensors(self) -> HostArray:
-        """The places taken so far, (..., P)."""
+        """The sites taken so far, (..., P)."""
         if self._batch and self.chosen:
             return to_host(self._backend.xp.stack(self.chosen, axis=-1)).astype(np.int64)
         return np.array(self.chosen, np.int64).reshape(*self._batch, len(self.chosen))
@@ -93,7 +93,7 @@ def each_basis(
 
 
 def in_order(order: HostArray, constraints: Constraints, count: int) -> HostArray:
-    """The sensors that exist, then the first places of the permutation `order` that the constraints admit."""
+    """The sensors that exist, then the first sites of the permutation `order` that the constraints admit."""
     if constraints.allowed is not None:
         order = order[constraints.allowed[order]]
     if not len(order) or count <= len(constraints.existing):

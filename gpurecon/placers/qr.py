@@ -5,16 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from ..backend import Array, HostArray, Runner, backend_of, column, namespace
-from ..linalg.basics import adjoint, cast, double, is_single, or_one, real, squared, squared_norms
+from ..linalg.basics import adjoint, cast, double, epsilon, is_single, or_one, real, squared, squared_norms
+from ..linalg.rank import tolerance
+from .candidates import Candidates, Constraints
 from .greedy import select
-from .problem import Candidates, Constraints
 
 
 def qr(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
-    return select(Volume, candidates, constraints, count)
+    return select(DOptimal, candidates, constraints, count)
 
 
-class Volume:
+class DOptimal:
     """The score of a row b is |H b|^2, where H'H = d (T'T + d I)^-1 and d is at rounding level.
 
     While T lacks rank, H projects off its rows, and the score is QR's residual norm. After that the score is
@@ -28,7 +29,7 @@ class Volume:
         self._xp = xp = namespace(modes)
         self._norms = _summed_squares(None, modes)
         longest = double(xp.max(self._norms, axis=-1))[..., None, None]
-        self._ridge = or_one(longest) * (1e-10 if is_single(modes) else 1e-20)
+        self._ridge = or_one(longest) * tolerance(epsilon(modes), digits=1 if is_single(modes) else 3) ** 2
         self._root_ridge = xp.sqrt(self._ridge)
         self._modes = modes
         self._whitening: Array | None = None

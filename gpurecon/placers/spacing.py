@@ -1,4 +1,4 @@
-"""Which places lie too near a sensor."""
+"""Which sites lie too near a sensor."""
 
 from __future__ import annotations
 
@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, Backend, take
-from .problem import Constraints
+from .candidates import Constraints
 
 _RUN, _RUNS_FROM = 256, 8192
 
 
 class Spacing:
-    """Places that follow each other are mostly near each other, so a box around each run of them rules out most."""
+    """Sites that follow each other are mostly near each other, so a box around each run of them rules out most."""
 
     def __init__(self, constraints: Constraints, backend: Backend) -> None:
         positions, distance = constraints.positions, constraints.min_distance
         assert positions is not None
         self._on_host, self._positions, self._boxes = positions, backend.asarray(positions), None
-        # Places exactly min_distance apart are far enough, whatever the rounding.
+        # Sites exactly min_distance apart are far enough, whatever the rounding.
         self._reach = (distance * (1 - 1e-12)) ** 2
         if positions.shape[1] > _RUNS_FROM:
             starts = np.arange(0, positions.shape[1], _RUN)
@@ -27,7 +27,7 @@ class Spacing:
             self._boxes = low - distance, high + distance
 
     def too_near(self, index: Any) -> tuple[slice, Array]:
-        """A span of places and a mask (..., span) on it. `index` is an int, or an array for a batch."""
+        """A span of sites and a mask (..., span) on it. `index` is an int, or an array for a batch."""
         span, positions = slice(None), self._positions
         if not isinstance(index, int):
             here = take(positions, index, axis=1)[..., None]

@@ -18,15 +18,15 @@ from ..linalg.basics import (
     squared,
     squared_norms,
 )
+from .candidates import Candidates, Constraints
 from .greedy import select
-from .problem import Candidates, Constraints
 
 # Without a stated noise, a reading is taken to carry this share of the mean variance that remains.
 _NOISE_SHARE = 0.1
 
 
 def variance(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
-    """Place on orthonormal modes, whose coefficients have the standard deviations `candidates.spread`."""
+    """Place on orthonormal modes, whose coefficients have the standard deviations `candidates.std`."""
     return select(lambda candidates: _OnModes(candidates, count), candidates, constraints, count)
 
 
@@ -53,32 +53,34 @@ class _Posterior:
         self._added = 0
         share = _NOISE_SHARE / modes.shape[-1]
         self._share, self._floor = share, share * 1e3 * epsilon(modes)
-        self._assumed_noise = xp.full_like(trace, share + self._floor)
+        self._assumed_variance = xp.full_like(trace, share + self._floor)
 
     def scores(self, state: tuple[Array, Array], candidates: Candidates) -> Array:
-        removed, own = state
-        return removed / (self._xp.abs(own) + cast(self._noise(candidates.noise), own.dtype))
+        removed, posterior = state
+        return removed / (
+            self._xp.abs(posterior) + cast(self._error_variance(candidates.noise_variance), posterior.dtype)
+        )
 
     def add(self, candidates: Candidates, row: Any) -> Array:
         xp, gains = self._xp, self._gains[..., : self._added, :]
-        shared, own = self._covariance_with(candidates, row, gains)
-        noise = None if candidates.noise is None else _at(candidates.noise, row)
-        gain = shared / xp.sqrt(xp.abs(own) + self._noise(noise)[..., None])
+        shared, posterior = self._covariance_with(candidates, row, gains)
+        stated = None if candidates.noise_variance is None else _at(candidates.noise_variance, row)
+        gain = shared / xp.sqrt(xp.abs(posterior) + self._error_variance(stated)[..., None])
         removed = real(gain @ adjoint(gain))
         # The numerator of a row b falls by (g b)* (2 g S - |g|^2 g) b.
-        spread = self._times_prior(gain) - (gain @ adjoint(gains)) @ gains
+        product = self._times_prior(gain) - (gain @ adjoint(gains)) @ gains
         self._gains[..., self._added : self._added + 1, :] = gain
         self._added += 1
-        self._assumed_noise = xp.maximum(self._assumed_noise - self._share * removed[..., 0], self._floor)
-        return xp.concat([gain, 2 * spread - removed * gain], axis=-2)
+        self._assumed_variance = xp.maximum(self._assumed_variance - self._share * removed[..., 0], self._floor)
+        return xp.concat([gain, 2 * product - removed * gain], axis=-2)
 
     def downdate(self, state: tuple[Array, Array], directions: Array, candidates: Candidates) -> tuple[Array, Array]:
         along = self._project(cast(directions, candidates.modes.dtype), candidates)
         losses = real(conj(along[..., :1, :]) * along)
         return state[0] - losses[..., 1, :], state[1] - losses[..., 0, :]
 
-    def _noise(self, stated: Array | None) -> Array:
-        return self._assumed_noise if stated is None else stated * self._unit + self._floor
+    def _error_variance(self, stated: Array | None) -> Array:
+        return self._assumed_variance if stated is None else stated * self._unit + self._floor
 
     def _covariance_with(self, candidates: Candidates, row: Any, gains: Array) -> tuple[Array, Array]:
         """b'S as (..., 1, K), and b'S b as (..., 1, 1)."""
@@ -93,8 +95,8 @@ class _Posterior:
 
 class _OnModes(_Posterior):
     def __init__(self, candidates: Candidates, count: int) -> None:
-        spread, backend = candidates.spread, backend_of(candidates.modes)
-        prior = backend.ones(candidates.modes.shape[:-1]) if spread is None else spread**2
+        std, backend = candidates.std, backend_of(candidates.modes)
+        prior = backend.ones(candidates.modes.shape[:-1]) if std is None else std**2
         super().__init__(candidates, count, backend.xp.sum(prior, axis=-1, keepdims=True))
         self._prior = (prior * self._unit)[..., None, :]
 

@@ -76,7 +76,7 @@ def error_curve(curve: Any, *, variable: Any = None, units: str = "", ax: Any = 
     errors, projection, name = curve.rmse, curve.projection_rmse, None
     if isinstance(projection, dict):
         name = list(projection)[chosen(list(projection), variable)]
-        errors, projection = {placer: own[name] for placer, own in errors.items()}, projection[name]
+        errors, projection = {placer: curves[name] for placer, curves in errors.items()}, projection[name]
     (ax,) = axes_for(ax, 1, _SIZE)
     lines = []
     for (placer, values), colour, marker in zip(errors.items(), cycle(LINES), cycle("os^vD<>")):
@@ -120,15 +120,15 @@ def sweep_maps(sweep: Any, metric: str = "eps2", *, variable: Any = None, ax: An
     # With about as many modes as sensors the error can explode, which would leave all other cells one colour.
     top = max(min(high, 100 * low) if metric == "eps2" else high, 1.01 * low)
     norm = LogNorm(low, top, clip=True)
-    for own, placer, values in zip(axes, sweep.placers, errors, strict=True):
-        image = own.imshow(np.clip(values, low, high), SEQUENTIAL, norm, aspect="auto", origin="lower")
+    for panel, placer, values in zip(axes, sweep.placers, errors, strict=True):
+        image = panel.imshow(np.clip(values, low, high), SEQUENTIAL, norm, aspect="auto", origin="lower")
         image.set_interpolation("nearest")
-        own.set(facecolor=LAND, xlabel="sensors, P", ylabel=f"modes, K (K95 = {sweep.k95})")
-        own.set_title(str(placer), **AS_TEXT)
-        for axis, counts in ((own.xaxis, sweep.n_sensors), (own.yaxis, sweep.n_modes)):
+        panel.set(facecolor=LAND, xlabel="sensors, P", ylabel=f"modes, K (K95 = {sweep.k95})")
+        panel.set_title(str(placer), **AS_TEXT)
+        for axis, counts in ((panel.xaxis, sweep.n_sensors), (panel.yaxis, sweep.n_modes)):
             ticks = range(0, len(counts), -(-len(counts) // _MOST_TICKS))
             axis.set_ticks(ticks, [str(counts[tick]) for tick in ticks])
-        colour_bar(own, image, label, "max" if high > top else "neither")
+        colour_bar(panel, image, label, "max" if high > top else "neither")
     return axes
 
 

@@ -1,4 +1,4 @@
-"""Flat values on a sheet, as a map or a line, and sensors on top."""
+"""Flat values on a canvas, as a map or a line, and sensors on top."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import HostArray
-from .sheet import Sheet
+from .canvas import Canvas
 from .style import AS_TEXT, DIVERGING, GAP, LAND, LINES, SEQUENTIAL, colour_bar
 
 _MOST_NUMBERED = 30
@@ -16,7 +16,7 @@ _MOST_NUMBERED = 30
 
 def draw(
     ax: Any,
-    sheet: Sheet,
+    canvas: Canvas,
     values: HostArray,
     title: str,
     label: str,
@@ -26,13 +26,13 @@ def draw(
     **colours: Any,
 ) -> None:
     """`values` (N,) are real. NaN where `has_data` is a gap, and elsewhere land. `colours`: cmap, vmin and vmax."""
-    points = sheet.shown.ravel()
+    points = canvas.shown.ravel()
     values = values[points]
-    ax.set_title(", ".join(filter(None, [title, sheet.note])), **AS_TEXT)
-    ax.set_xlabel(sheet.directions[0].label, **AS_TEXT)
-    ax.set_ylabel(label if sheet.is_line else sheet.directions[1].label, **AS_TEXT)
-    if sheet.is_line:
-        (x,) = sheet.at(points)
+    ax.set_title(", ".join(filter(None, [title, canvas.note])), **AS_TEXT)
+    ax.set_xlabel(canvas.directions[0].label, **AS_TEXT)
+    ax.set_ylabel(label if canvas.is_line else canvas.directions[1].label, **AS_TEXT)
+    if canvas.is_line:
+        (x,) = canvas.at(points)
         order = np.argsort(x)
         if centred:
             ax.axhline(0, color=LAND, linewidth=0.8)
@@ -43,15 +43,15 @@ def draw(
     if has_data is not None and (is_gap := np.isnan(values) & has_data[points]).any():
         from matplotlib.colors import ListedColormap
 
-        sheet.surface(ax, np.where(is_gap, 0, np.nan), cmap=ListedColormap([GAP]))
+        canvas.surface(ax, np.where(is_gap, 0, np.nan), cmap=ListedColormap([GAP]))
     colours = {"cmap": DIVERGING if centred else SEQUENTIAL, **limits(values, centred=centred), **colours}
-    artist = sheet.surface(ax, values, **colours)
+    artist = canvas.surface(ax, values, **colours)
     is_below, is_above = (values < artist.norm.vmin).any(), (values > artist.norm.vmax).any()
     colour_bar(ax, artist, label, ("neither", "min", "max", "both")[int(is_below) + 2 * int(is_above)])
-    ax.set_aspect(sheet.aspect or "auto")
-    if sheet.on_sphere:
+    ax.set_aspect(canvas.aspect or "auto")
+    if canvas.on_sphere:
         _in_degrees(ax)
-    elif str(sheet.directions[1].attrs.get("positive")).lower() == "down":
+    elif str(canvas.directions[1].attrs.get("positive")).lower() == "down":
         ax.yaxis.set_inverted(True)
 
 
@@ -66,15 +66,15 @@ def limits(values: HostArray, *, centred: bool = False) -> dict[str, float]:
     return {"vmin": float(known.min()), "vmax": float(known.max())}
 
 
-def mark(ax: Any, sheet: Sheet, points: HostArray, values: HostArray, ranks: HostArray | None = None) -> None:
+def mark(ax: Any, canvas: Canvas, points: HostArray, values: HostArray, ranks: HostArray | None = None) -> None:
     """Sensors at the flat `points`; those on another level are hollow. A few are numbered by `ranks`."""
     from matplotlib.patheffects import withStroke
 
-    x, *rest = sheet.at(points)
+    x, *rest = canvas.at(points)
     y = rest[0] if rest else values[points]
-    is_here = np.isin(points, sheet.shown) if sheet.note else np.ones(len(points), bool)
+    is_here = np.isin(points, canvas.shown) if canvas.note else np.ones(len(points), bool)
     size = np.clip(900 / max(len(points), 1), 12, 36)
-    faces = np.where(is_here, LINES[1] if sheet.is_line else "white", "none")
+    faces = np.where(is_here, LINES[1] if canvas.is_line else "white", "none")
     ax.scatter(x, y, size, facecolors=faces, edgecolors="black", linewidths=0.9, zorder=3, clip_on=False, gid="sensors")
     if ranks is not None and len(points) <= _MOST_NUMBERED:
         style = {
@@ -88,7 +88,7 @@ def mark(ax: Any, sheet: Sheet, points: HostArray, values: HostArray, ranks: Hos
 
 def compare(
     axes: Sequence[Any],
-    sheet: Sheet,
+    canvas: Canvas,
     truth: HostArray,
     estimate: HostArray,
     points: HostArray,
@@ -96,12 +96,12 @@ def compare(
     has_data: HostArray | None,
 ) -> None:
     """Truth and estimate on one scale, and their difference."""
-    shared: dict[str, Any] = {} if sheet.is_line else limits(np.stack([truth[sheet.shown], estimate[sheet.shown]]))
-    draw(axes[0], sheet, truth, "Truth", label, has_data=has_data, **shared)
-    draw(axes[1], sheet, estimate, "Estimate", label, has_data=has_data, **shared)
-    draw(axes[2], sheet, estimate - truth, "Error (estimate - truth)", label, centred=True, has_data=has_data)
-    mark(axes[1], sheet, points, estimate)
-    if sheet.is_line:
+    shared: dict[str, Any] = {} if canvas.is_line else limits(np.stack([truth[canvas.shown], estimate[canvas.shown]]))
+    draw(axes[0], canvas, truth, "Truth", label, has_data=has_data, **shared)
+    draw(axes[1], canvas, estimate, "Estimate", label, has_data=has_data, **shared)
+    draw(axes[2], canvas, estimate - truth, "Error (estimate - truth)", label, centred=True, has_data=has_data)
+    mark(axes[1], canvas, points, estimate)
+    if canvas.is_line:
         ends = [*axes[0].get_ylim(), *axes[1].get_ylim()]
         for ax in axes[:2]:
             ax.set_ylim(min(ends), max(ends))

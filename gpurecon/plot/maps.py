@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..fields.snapshots import variables_of
+from .canvas import canvas_of
 from .drawing import compare, draw, mark
-from .sheet import sheet_of
 from .style import axes_for
 from .subject import Subject, basis_of, model_of, one_snapshot
 
@@ -46,7 +46,7 @@ def field(
     part
         Of complex values: "real", "imag" or "abs".
     coords
-        Positions, as for `fit`. A model does not keep them. Labelled data bring their own.
+        Positions, as for `fit`. Needed to draw a bare array on them. Labelled data bring their own.
     title
         Above the picture.
     centred
@@ -65,9 +65,9 @@ def field(
     subject = (
         Subject.alone(values, variable, part) if like is None else Subject.of(basis_of(like).space, variable, part)
     )
-    flat, sheet = subject.flat(values, snapshot), sheet_of(subject.layout, subject.number, coords, level)
-    (ax,) = axes_for(ax, 1, sheet.size(_WIDE))
-    draw(ax, sheet, flat, title, subject.label(values), centred=centred, has_data=subject.has_data, **colours)
+    flat, canvas = subject.flat(values, snapshot), canvas_of(subject.layout, subject.number, coords, level)
+    (ax,) = axes_for(ax, 1, canvas.size(_WIDE))
+    draw(ax, canvas, flat, title, subject.label(values), centred=centred, has_data=subject.has_data, **colours)
     return ax
 
 
@@ -104,16 +104,16 @@ def sensors(
     '4 sensors on the mean field'
     """
     model = model_of(model)
-    if model.network.measurement is not None:
+    if not len(model.sensors):
         raise ValueError("this model reads a measurement matrix, so it has no point sensors to draw")
     subject = Subject.of(model.space, variable, part)
-    values = subject.spread(model.space.mean) if field is None else subject.flat(field, snapshot)
-    sheet = sheet_of(subject.layout, subject.number, coords, level)
+    values = subject.on_grid(model.space.mean) if field is None else subject.flat(field, snapshot)
+    canvas = canvas_of(subject.layout, subject.number, coords, level)
     which, points = subject.layout.points_of(model.sensors, subject.number)
-    (ax,) = axes_for(ax, 1, sheet.size(_WIDE))
+    (ax,) = axes_for(ax, 1, canvas.size(_WIDE))
     title = f"{len(points)} sensor{'s' * (len(points) != 1)}{' on the mean field' * (field is None)}"
-    draw(ax, sheet, values, title, subject.label(field), centred=centred, has_data=subject.has_data, **colours)
-    mark(ax, sheet, points, values, which + 1)
+    draw(ax, canvas, values, title, subject.label(field), centred=centred, has_data=subject.has_data, **colours)
+    mark(ax, canvas, points, values, which + 1)
     return ax
 
 
@@ -152,13 +152,13 @@ def modes(
     if not indices or not all(0 <= index < basis.n_modes for index in indices):
         raise ValueError(f"the basis has {basis.n_modes} modes, 0 to {basis.n_modes - 1}; got which={which!r}")
     subject = Subject.of(basis.space, variable, part)
-    sheet = sheet_of(subject.layout, subject.number, coords, level)
-    axes = axes_for(ax, len(indices), sheet.size(_NARROW), columns=2)
-    for own, index in zip(axes, indices, strict=True):
+    canvas = canvas_of(subject.layout, subject.number, coords, level)
+    axes = axes_for(ax, len(indices), canvas.size(_NARROW), columns=2)
+    for panel, index in zip(axes, indices, strict=True):
         title = (
             f"Mode {index + 1}: {100 * basis.spectrum.values[index] ** 2 / basis.spectrum.total:.3g}% of the variance"
         )
-        draw(own, sheet, subject.spread(basis.patterns[index, :]), title, subject.label(), centred=part != "abs")
+        draw(panel, canvas, subject.on_grid(basis.patterns[index, :]), title, subject.label(), centred=part != "abs")
     return axes
 
 
@@ -202,7 +202,9 @@ def comparison(
     if estimate is None:
         estimate, snapshot = model.predict(model.measure(truth), check=False), 0
     values = subject.flat(truth, 0), subject.flat(estimate, snapshot)
-    sheet = sheet_of(layout, subject.number, coords, level)
-    axes = axes_for(ax, 3, sheet.size(_NARROW + 1))
-    compare(axes, sheet, *values, layout.points_of(model.sensors, subject.number)[1], subject.label(), subject.has_data)
+    canvas = canvas_of(layout, subject.number, coords, level)
+    axes = axes_for(ax, 3, canvas.size(_NARROW + 1))
+    compare(
+        axes, canvas, *values, layout.points_of(model.sensors, subject.number)[1], subject.label(), subject.has_data
+    )
     return axes

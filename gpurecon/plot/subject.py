@@ -15,8 +15,8 @@ from ..fields.per_point import on_grid
 from ..fields.snapshots import as_array
 from ..model.basis import Basis
 from ..model.model import Model
-from ..model.reconstruction import Reconstruction
-from ..model.space import Space
+from ..model.results import Reconstruction
+from ..training.space import Space
 from .style import caption, chosen, units_of
 
 _PARTS: dict[str, tuple[Any, str]] = {
@@ -84,14 +84,14 @@ class Subject:
     def label(self, values: Any = None) -> str:
         """The name and units: of `values` if they bring their own, else of the variable."""
         name, attrs = self.variable.name, self.variable.labels.attrs if self.variable.labels else {}
-        values = None if values is None else self.own(values)
+        values = None if values is None else self.of_variable(values)
         if labelled.is_dataarray(values) and values.name is not None:
             name, attrs = values.name, values.attrs
         is_complex = "complex" in str(getattr(values, "dtype", self.space.dtype if self.space else ""))
         note = _PARTS[self.part][1] if is_complex or self.part != "real" else ""
         return ", ".join(filter(None, [caption(name, attrs), note]))
 
-    def own(self, values: Any) -> Any:
+    def of_variable(self, values: Any) -> Any:
         """This variable's entry, if `values` hold several."""
         if not isinstance(values, Mapping):
             return values
@@ -101,14 +101,14 @@ class Subject:
 
     def flat(self, values: Any, snapshot: int) -> HostArray:
         """(N,) from the caller's `values`."""
-        values, take_part = one_snapshot(self.own(values), self.variable, snapshot), _PARTS[self.part][0]
+        values, take_part = one_snapshot(self.of_variable(values), self.variable, snapshot), _PARTS[self.part][0]
         if labelled.is_dataarray(values):
             values = values.copy(data=take_part(to_host(values.data)))
         else:
             values = take_part(values if np.ma.isMaskedArray(values) else to_host(values))
         return on_grid(values, self.variable, "the values")
 
-    def spread(self, kept: Array) -> HostArray:
+    def on_grid(self, kept: Array) -> HostArray:
         """(N,) from values (n,) at the space's kept rows."""
         assert self.space is not None
         values = np.full(self.variable.size, np.nan)

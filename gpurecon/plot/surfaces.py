@@ -31,20 +31,20 @@ def surface_of(x: HostArray, y: HostArray, *, wraps: bool) -> Surface:
     if len(points) <= _MOST_DOTS or np.linalg.matrix_rank(np.corrcoef(x[points], y[points]), tol=1e-9) < 2:
         return partial(_dots, x, y)
     if len(points) > _MOST_VERTICES:
-        points = points[_spread_out(x[points], y[points])]
+        points = points[_well_apart(x[points], y[points])]
     return partial(_triangles, x[points], y[points], _triangulated(x[points], y[points]), points)
 
 
 def _lattice(x: HostArray, y: HostArray, *, is_list: bool) -> Surface | None:
     """For points on the crossings of lines along x and y, in any order and with any left out."""
-    columns, rows = (_with_empty_lines(np.unique(own)) if is_list else np.unique(own) for own in (x, y))
+    columns, rows = (_with_empty_lines(np.unique(along)) if is_list else np.unique(along) for along in (x, y))
     if len(columns) * len(rows) > 20 * len(x):
         return None
     index = np.full((len(rows), len(columns)), -1)
     index[np.searchsorted(rows, y), np.searchsorted(columns, x)] = np.arange(len(x))
     is_held = index >= 0
     # Staggered or rotated points lie on such lines too, but have no neighbours along them.
-    if min((own[1:] & own[:-1]).sum() for own in (is_held, is_held.T)) < 0.5 * is_held.sum():
+    if min((lines[1:] & lines[:-1]).sum() for lines in (is_held, is_held.T)) < 0.5 * is_held.sum():
         return None
     return partial(_cells, _corners(columns), _corners(rows), index)
 
@@ -63,10 +63,10 @@ def _corners(centres: HostArray) -> HostArray:
     return corners if corners.ndim == 1 else (corners[:, 1:] + corners[:, :-1]) / 2
 
 
-def _spread_out(x: HostArray, y: HostArray) -> HostArray:
+def _well_apart(x: HostArray, y: HostArray) -> HostArray:
     """One point in each box of a grid that is finer where the points are denser."""
     side = int(_MOST_VERTICES**0.5)
-    column, row = (np.searchsorted(_box_edges(own, side), own) for own in (x, y))
+    column, row = (np.searchsorted(_box_edges(along, side), along) for along in (x, y))
     return np.unique(row * (side + 1) + column, return_index=True)[1]
 
 

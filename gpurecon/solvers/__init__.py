@@ -1,45 +1,27 @@
-"""Solvers: from a design (P, K) and centred readings (P, T), both in double precision, to coefficients (K, T)."""
+"""Solvers: from a sensing matrix (P, K), the basis as the sensors read it, and readings to coefficients."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any
-
-from ..backend import Array
 from .basis_pursuit import basis_pursuit
 from .cosamp import cosamp
-from .l2 import bayes, l2
+from .entries import SPARSE, Option, Solver, direct
+from .l2 import l2
 from .lasso import lasso
 from .omp import omp
 from .stlsq import stlsq
 
-
-@dataclass(frozen=True)
-class Solver:
-    """`prepare(design, **options)` gives a function of the readings; `options` names the keywords it takes."""
-
-    prepare: Callable[..., Callable[[Array], Array]]
-    options: tuple[str, ...] = ()
-    is_linear: bool = False
-
-
-def direct(solve: Callable[..., Array], *options: str) -> Solver:
-    """A solver `solve(design, readings, **options)` that has nothing to prepare."""
-
-    def prepare(design: Array, **values: Any) -> Callable[[Array], Array]:
-        return partial(solve, design, **values)
-
-    return Solver(prepare, options)
-
+_ALPHA = Option(float, "The penalty of l2 or lasso.")
+_SPARSITY = Option(
+    int,
+    "How many modes cosamp, omp and stlsq keep.",
+    default=lambda sizes: max(1, min(sizes.k99, sizes.n_sensors // 3, sizes.n_modes)),
+    least=1,
+    counts_modes=True,
+)
 
 SOLVERS = {
-    "bayes": Solver(bayes, ("noise",), is_linear=True),
-    "l2": Solver(l2, ("alpha", "noise", "rounding"), is_linear=True),
-    "cosamp": direct(cosamp, "sparsity"),
-    "omp": direct(omp, "sparsity"),
-    "lasso": direct(lasso, "alpha"),
-    "basis_pursuit": direct(basis_pursuit, "noise"),
-    "stlsq": direct(stlsq, "sparsity"),
+    "l2": Solver(l2, {"alpha": _ALPHA}, needs=("noise", "epsilon"), is_linear=True),
+    "cosamp": Solver(direct(cosamp), {"sparsity": _SPARSITY}, SPARSE),
+    "omp": Solver(direct(omp), {"sparsity": _SPARSITY}, SPARSE),
+    "lasso": Solver(direct(lasso), {"alpha": _ALPHA}, SPARSE),
+    "basis_pursuit": Solver(direct(basis_pursuit), mode_rule=SPARSE, needs=("noise",)),
+    "stlsq": Solver(direct(stlsq), {"sparsity": _SPARSITY}, SPARSE),
 }

@@ -10,16 +10,16 @@ from ..backend import Array, backend_of, namespace, take, to_host
 from ..linalg.masked import unique_columns
 
 
-def custom(solve: Callable[[Array, Array], Array], design: Array, readings: Array) -> Array:
-    """`solve(design, readings)` never sees NaN: it is called once for each set of working sensors."""
-    backend, n_modes = backend_of(design), design.shape[1]
+def custom(solve: Callable[[Array, Array], Array], sensing: Array, readings: Array) -> Array:
+    """`solve(sensing, readings)` never sees NaN: it is called once for each set of working sensors."""
+    backend, n_modes = backend_of(sensing), sensing.shape[1]
     masks, which = unique_columns(to_host(namespace(readings).isnan(readings)))
     parts = []
     for number, is_down in enumerate(masks):
         up, times = np.flatnonzero(~is_down), np.flatnonzero(which == number)
-        part = backend.zeros((n_modes, len(times)), design.dtype)
+        part = backend.zeros((n_modes, len(times)), sensing.dtype)
         if len(up):
-            part = backend.asarray(solve(take(design, up), take(take(readings, up), times, axis=1)), design.dtype)
+            part = backend.asarray(solve(take(sensing, up), take(take(readings, up), times, axis=1)), sensing.dtype)
         if part.shape != (n_modes, len(times)):
             raise ValueError(f"the solver must return shape {(n_modes, len(times))}; it returned {part.shape}")
         parts.append(part)

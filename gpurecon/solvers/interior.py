@@ -2,8 +2,8 @@
 
 With orthonormal rows V, each snapshot solves
 
-    least  sum_k |a_k| + z' diag(softness) z / 2
-    with   V a + softness z + slack u = target,   |u| <= 1,
+    least  sum_k |a_k| + z' diag(quadratic) z / 2
+    with   V a + quadratic z + slack u = target,   |u| <= 1,
 
 where a_k is one number, or the two parts of a complex one, and z is the equation's multiplier. Its 10 to
 30 iterations hardly depend on the condition number, unlike those of a first-order method.
@@ -18,7 +18,6 @@ from ..linalg.batched import solve_each
 from .cones import dot, head, inverse_reach, join, scaling, tail
 from .sparse import iterate
 
-_ITERATIONS = 90
 _AIM = 1e-10  # for the duality gap and the equation's error, both relative
 _ENOUGH = 1e-6  # where rounding stops the method short of that
 _PATIENCE = 4
@@ -28,7 +27,7 @@ _RIDGE = 1e-15
 class _Point(NamedTuple):
     rows: Array  # (T, R, D x K)
     target: Array  # (T, R, 1), as are the next three
-    softness: Array
+    quadratic: Array
     slack: Array
     multiplier: Array
     primal: Array  # (T, 1 + D, K): a bound on |a_k|, and a_k
@@ -40,11 +39,13 @@ class _Point(NamedTuple):
     patience: Array  # (T, 1, 1)
 
 
-def minimise(rows: Array, target: Array, softness: Array, slack: Array, parts: int) -> tuple[Array, Array]:
+def minimise(
+    rows: Array, target: Array, quadratic: Array, slack: Array, parts: int, max_iterations: int
+) -> tuple[Array, Array]:
     """The (T, `parts`, K) solutions and their (T,) convergence flags.
 
     `rows` is (T, R, `parts` x K); the others are (T, R, 1), and `target` has norm 1. A row of zeros needs
-    a positive softness.
+    a positive quadratic.
     """
     backend = backend_of(rows)
     xp, count, has_ball = backend.xp, rows.shape[0], bool(backend.xp.any(slack > 0))
@@ -55,7 +56,7 @@ def minimise(rows: Array, target: Array, softness: Array, slack: Array, parts: i
     one = xp.ones_like(level)
     cones = join(sizes + level, start), join(xp.ones_like(sizes), xp.zeros_like(start))
     ball = join(one, zeros), join(level, zeros)
-    point = _Point(rows, target, softness, slack, zeros, *cones, *ball, start, xp.inf * one, _PATIENCE * one)
+    point = _Point(rows, target, quadratic, slack, zeros, *cones, *ball, start, xp.inf * one, _PATIENCE * one)
     between_reads = 1 if backend.is_host else 3
 
     def advance(point: _Point) -> tuple[_Point, Array]:
@@ -63,7 +64,7 @@ def minimise(rows: Array, target: Array, softness: Array, slack: Array, parts: i
             point = _judge(_step(point, has_ball), has_ball)
         return point, point.patience[:, 0, 0] <= 0
 
-    rounds = _ITERATIONS // between_reads
+    rounds = max_iterations // between_reads
     found, error, _ = iterate(advance, point, rounds, lambda point: (point.best, point.best_error))
     return found, error[:, 0, 0] <= _ENOUGH
 
@@ -78,7 +79,7 @@ def _measure(rows: Array, coefficients: Array) -> Array:
 
 def _shortfall(point: _Point) -> Array:
     reached = _measure(point.rows, tail(point.primal)) + point.slack * tail(point.ball_primal)
-    return point.target - reached - point.softness * point.multiplier
+    return point.target - reached - point.quadratic * point.multiplier
 
 
 def _gap(primals: list[Array], duals: list[Array]) -> Array:
@@ -92,7 +93,7 @@ def _sides(point: _Point, has_ball: bool) -> tuple[list[Array], list[Array]]:
 def _judge(point: _Point, has_ball: bool) -> _Point:
     """Keep the best coefficients so far, and run out of patience at the aim or where rounding takes over."""
     xp, shortfall = namespace(point.rows), _shortfall(point)
-    objective = _total(head(point.primal)) + _total(point.softness * point.multiplier**2) / 2
+    objective = _total(head(point.primal)) + _total(point.quadratic * point.multiplier**2) / 2
     gap = xp.abs(_gap(*_sides(point, has_ball))) / objective
     error = xp.maximum(gap, xp.sqrt(_total(shortfall**2)))
     better = (error < point.best_error) & (point.patience > 0)
@@ -128,7 +129,7 @@ def _step(point: _Point, has_ball: bool) -> _Point:
     xp, shortfall = backend.xp, _shortfall(point)
     primals, duals = _sides(point, has_ball)
     scalings = [scaling(primal, dual) for primal, dual in zip(primals, duals, strict=True)]
-    normal, diagonal = _normal_matrix(rows, scalings[0].factor, tail(scalings[0].axis)), point.softness
+    normal, diagonal = _normal_matrix(rows, scalings[0].factor, tail(scalings[0].axis)), point.quadratic
     if has_ball:
         # The ball's primal head is fixed, so its dual head is eliminated: a Schur complement of W^2.
         factor, axis, _ = scalings[1]

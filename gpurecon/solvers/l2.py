@@ -11,40 +11,36 @@ from ..linalg.basics import adjoint, cast
 from ..linalg.batched import factor_each, solve_each
 from ..linalg.decompose import svd
 from ..linalg.masked import unique_columns
+from ..linalg.rank import TINY
 
 # A snapshot's own system is trusted down to this share of the largest precision; below it, an SVD decides.
 _TRUSTED = 1e-6
 _BATCH_VALUES = 2**24
 
 
-def l2(design: Array, *, alpha: float | None = None, noise: Array | None = None, rounding: float) -> Ridge:
-    return Ridge(design, noise, rounding, relative=alpha or 0.0)
-
-
-def bayes(design: Array, *, noise: Array | None = None) -> Ridge:
-    """The posterior mean of coefficients that have unit variance: T' (T T' + noise^2)^-1 y."""
-    return Ridge(design, noise, 1e-15, absolute=1.0)
+def l2(sensing: Array, *, alpha: float | None = None, noise: Array | None = None, epsilon: float) -> Ridge:
+    return Ridge(sensing, noise, epsilon, relative=alpha or 0.0)
 
 
 class Ridge:
-    """Minimises |y - T a|^2 + penalty |a|^2 for one design T (P, K), factored once by SVD for all snapshots.
+    """Minimises |y - T a|^2 + penalty |a|^2 for a sensing matrix T (P, K), factored once for all snapshots.
 
     Each row of y - T a is divided by its `noise` (P,), if given. The penalty is `absolute` plus `relative` times
-    the largest squared singular value. Singular values at the `rounding` level of the largest count as zero.
+    the largest squared singular value. Singular values within the data's relative precision `epsilon` are zero.
     """
 
     def __init__(
-        self, design: Array, noise: Array | None, rounding: float, *, relative: float = 0.0, absolute: float = 0.0
+        self, sensing: Array, noise: Array | None, epsilon: float, *, relative: float = 0.0, absolute: float = 0.0
     ) -> None:
-        xp = namespace(design)
+        xp = namespace(sensing)
         loudest = 0.0 if noise is None else float(xp.max(noise))
         # Rows are weighted relative to the noisiest; an exact reading among noisy ones just counts far more.
         self._trust = loudest / xp.maximum(noise, 1e-6 * loudest)[:, None] if loudest else None
-        self._design = design if self._trust is None else design * self._trust
-        self._left, self._values, right = svd(self._design, absolute * loudest**2)
+        self._sensing = sensing if self._trust is None else sensing * self._trust
+        self._left, self._values, right = svd(self._sensing, absolute * loudest**2)
         largest = float(self._values[0])
         self._penalty = absolute * loudest**2 + relative * largest**2
-        self._cutoff = rounding * max(design.shape) ** 0.5 * largest
+        self._cutoff = epsilon * max(sensing.shape) ** 0.5 * largest
         self._gain = (adjoint(right) * self._filter(self._values)) @ adjoint(self._left)
 
     def __call__(self, readings: Array) -> Array:
@@ -53,11 +49,11 @@ class Ridge:
         readings = readings if self._trust is None else readings * self._trust
         is_down = xp.isnan(readings)
         if not bool(xp.any(is_down)):
-            with small_algebra(readings, 2**18):
+            with small_algebra(readings):
                 return self._gain @ readings
         known = xp.where(is_down, 0, readings)
         masks, which = unique_columns(to_host(is_down))
-        step = max(1, _BATCH_VALUES // (self._design.shape[0] * max(self._design.shape)))
+        step = max(1, _BATCH_VALUES // (self._sensing.shape[0] * max(self._sensing.shape)))
         parts, order = [], np.argsort(which, kind="stable")
         for times in np.array_split(order, -(-len(order) // step)):
             used, local = np.unique(which[times], return_inverse=True)
@@ -66,9 +62,9 @@ class Ridge:
 
     def _gains_without(self, masks: HostArray) -> Array:
         """(B, K, P): the gain with the sensors of each of `masks` (B, P) down."""
-        backend = backend_of(self._design)
-        is_up = backend.asarray(~masks, self._design.dtype)
-        left, values, right = factor_each("svd", self._design * is_up[:, :, None], full_matrices=False)
+        backend = backend_of(self._sensing)
+        is_up = backend.asarray(~masks, self._sensing.dtype)
+        left, values, right = factor_each("svd", self._sensing * is_up[:, :, None], full_matrices=False)
         return (adjoint(right) * self._filter(values)[:, None, :]) @ adjoint(left) * is_up[:, None, :]
 
     def _filter(self, values: Array) -> Array:
@@ -79,11 +75,11 @@ class Ridge:
     @cached_property
     def _precision(self) -> Array:
         """(T T' + penalty I)^-1, scaled to a largest eigenvalue of one, which has a limit at no penalty."""
-        backend, (n_sensors, rank) = backend_of(self._design), self._left.shape
-        variances = backend.xp.where(self._values > self._cutoff, self._values**2, 0.0) + self._penalty + 1e-300
+        backend, (n_sensors, rank) = backend_of(self._sensing), self._left.shape
+        variances = backend.xp.where(self._values > self._cutoff, self._values**2, 0.0) + self._penalty + TINY
         if n_sensors == rank:
             return (self._left * (variances[-1] / variances)) @ adjoint(self._left)
-        shrink = 1 - (self._penalty + 1e-300) / variances
+        shrink = 1 - (self._penalty + TINY) / variances
         return backend.eye(n_sensors, self._left.dtype) - (self._left * shrink) @ adjoint(self._left)
 
     def _solve_masked(self, known: Array, masks: HostArray, which: HostArray) -> Array:

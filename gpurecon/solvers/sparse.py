@@ -12,42 +12,39 @@ from typing import Any, TypeVar
 
 from ..backend import Array, backend_of, namespace, take
 from ..linalg.basics import cast, or_one, real, squared
-
-ROUNDING = 1e-14
-"""A column or a singular value below this share of the largest is taken as zero."""
-
+from ..linalg.rank import tolerance
 
 State = TypeVar("State", bound=tuple[Any, ...])
 
 
 @dataclass(frozen=True)
-class Problem:
-    """A design and its readings, scaled so that the largest entry of the one and of each snapshot is 1."""
+class ScaledSystem:
+    """A sensing matrix and its readings, scaled so that the largest entry of the one and of each snapshot is 1."""
 
-    design: Array  # (P, K)
+    sensing: Array  # (P, K)
     readings: Array  # (T, P), zero where a sensor was down
     seen: Array  # (T, P), 1.0 where it was not
     complete: bool  # whether no sensor was ever down
-    design_unit: Array  # ()
+    sensing_unit: Array  # ()
     reading_unit: Array  # (T, 1)
 
     def unscale(self, coefficients: Array) -> Array:
         """The (T, K) `coefficients` as a (K, T) array in the caller's units."""
-        return (coefficients * (self.reading_unit / self.design_unit)).mT
+        return (coefficients * (self.reading_unit / self.sensing_unit)).mT
 
 
-def scaled(design: Array, readings: Array) -> Problem:
-    """The problem of the (P, K) `design` and the (P, T) `readings`, in which NaN is a sensor that is down."""
-    xp = namespace(design)
-    design, readings = _transposed(design).mT, _transposed(readings)
+def scaled(sensing: Array, readings: Array) -> ScaledSystem:
+    """The problem of the (P, K) `sensing` matrix and the (P, T) `readings`, in which NaN is a sensor that is down."""
+    xp = namespace(sensing)
+    sensing, readings = _transposed(sensing).mT, _transposed(readings)
     down = xp.isnan(readings)
     complete = not xp.any(down)
     if not complete:
         readings = xp.where(down, xp.zeros_like(readings), readings)
-    design_unit = or_one(xp.max(xp.abs(design)))
+    sensing_unit = or_one(xp.max(xp.abs(sensing)))
     reading_unit = or_one(xp.max(xp.abs(readings), axis=1, keepdims=True))
     seen = cast(~down, xp.float64)
-    return Problem(design / design_unit, readings / reading_unit, seen, complete, design_unit, reading_unit)
+    return ScaledSystem(sensing / sensing_unit, readings / reading_unit, seen, complete, sensing_unit, reading_unit)
 
 
 def _transposed(matrix: Array) -> Array:
@@ -71,11 +68,11 @@ def times(matrices: Array, vectors: Array) -> Array:
     return (matrices @ vectors[..., None])[..., 0]
 
 
-def inverse_norms(design: Array, seen: Array) -> Array:
+def inverse_norms(sensing: Array, seen: Array) -> Array:
     """(T, K): one over each column's norm at the sensors `seen`, or zero where it is only rounding."""
-    xp = namespace(design)
-    norms = xp.sqrt(seen @ squared(design))
-    return xp.where(norms > ROUNDING * xp.max(norms, axis=1, keepdims=True), 1 / or_one(norms), 0.0)
+    xp = namespace(sensing)
+    norms = xp.sqrt(seen @ squared(sensing))
+    return xp.where(norms > tolerance() * xp.max(norms, axis=1, keepdims=True), 1 / or_one(norms), 0.0)
 
 
 def in_chunks(solve: Callable[..., tuple[Array, ...]], size: int, *batches: Array) -> tuple[Array, ...]:

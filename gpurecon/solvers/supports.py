@@ -5,16 +5,16 @@ from __future__ import annotations
 from ..backend import Array, backend_of, namespace, take
 from ..linalg.basics import adjoint, cast, conj, or_one, squared
 from ..linalg.batched import solve_each
+from ..linalg.rank import tolerance
 from .sparse import energy, times
 
 _RIDGE = 1e-12  # beside a unit diagonal: enough to make a singular Gram matrix solvable
-_EXPLAINED = 1e-13  # a correlation below this share of the readings' norm is rounding
 
 
-def columns_at(design: Array, support: Array, seen: Array, scales: Array) -> Array:
+def columns_at(sensing: Array, support: Array, seen: Array, scales: Array) -> Array:
     """(T, S, P): the columns in the (T, S) `support` at the sensors `seen`, times their (T, K) `scales`."""
-    xp = namespace(design)
-    columns = xp.reshape(take(design.mT, xp.reshape(support, (-1,))), (*support.shape, design.shape[0]))
+    xp = namespace(sensing)
+    columns = xp.reshape(take(sensing.mT, xp.reshape(support, (-1,))), (*support.shape, sensing.shape[0]))
     columns *= xp.take_along_axis(scales, support, axis=1)[:, :, None]
     columns *= seen[:, None, :]
     return columns
@@ -44,31 +44,31 @@ def strongest(values: Array, count: int) -> Array:
     return xp.argsort(-xp.abs(values), axis=1, stable=True)[:, :count]
 
 
-def exact_fit(design: Array, support: Array, readings: Array, seen: Array, scales: Array) -> Array:
+def exact_fit(sensing: Array, support: Array, readings: Array, seen: Array, scales: Array) -> Array:
     """(T, K): least squares on the (T, S) `support`. Columns that add nothing get exactly zero."""
-    backend = backend_of(design)
-    allowed = backend.xp.any(support[:, :, None] == backend.arange(design.shape[1]), axis=1)
-    return pursue(design, readings, seen, backend.xp.where(allowed, scales, 0.0), support.shape[1])
+    backend = backend_of(sensing)
+    allowed = backend.xp.any(support[:, :, None] == backend.arange(sensing.shape[1]), axis=1)
+    return pursue(sensing, readings, seen, backend.xp.where(allowed, scales, 0.0), support.shape[1])
 
 
-def pursue(design: Array, readings: Array, seen: Array, scales: Array, steps: int) -> Array:
+def pursue(sensing: Array, readings: Array, seen: Array, scales: Array, steps: int) -> Array:
     """(T, K): least squares on `steps` columns, each the best correlated with what the earlier ones left.
 
     Only columns with a nonzero scale are taken. The fit is a QR factorisation that grows by Gram-Schmidt,
     so the condition number is not squared.
     """
-    backend = backend_of(design)
+    backend = backend_of(sensing)
     xp, count = backend.xp, readings.shape[0]
-    directions = backend.zeros((count, steps, design.shape[0]), design.dtype)
-    triangle = backend.zeros((count, steps, steps), design.dtype)
-    amounts = backend.zeros((count, steps, 1), design.dtype)
+    directions = backend.zeros((count, steps, sensing.shape[0]), sensing.dtype)
+    triangle = backend.zeros((count, steps, steps), sensing.dtype)
+    amounts = backend.zeros((count, steps, 1), sensing.dtype)
     support = backend.zeros((count, steps), "int64")
-    residual, floor, conjugate = readings, _EXPLAINED * xp.sqrt(energy(readings)), conj(design)
+    residual, floor, conjugate = readings, tolerance() * xp.sqrt(energy(readings)), conj(sensing)
     for step in range(steps):
         scores = xp.abs(residual @ conjugate) * scales
         best = xp.argmax(scores, axis=1, keepdims=True)
         useful = cast(xp.take_along_axis(scores, best, axis=1) > floor, xp.float64)
-        column = columns_at(design, best, seen * useful, scales)
+        column = columns_at(sensing, best, seen * useful, scales)
         earlier = directions[:, :step, :]
         for _ in range(2 if step else 0):  # once leaves it far from orthogonal where columns are alike
             overlaps = conj(earlier @ adjoint(column))
@@ -79,6 +79,6 @@ def pursue(design: Array, readings: Array, seen: Array, scales: Array, steps: in
         amount = xp.sum(conj(direction) * residual, axis=1, keepdims=True)
         residual = residual - amount * direction
         directions[:, step, :], amounts[:, step, :], support[:, step] = direction, amount, best[:, 0]
-        triangle[:, step, step] = cast(length[:, 0], design.dtype)
-    places = cast(support[:, :, None] == backend.arange(design.shape[1]), design.dtype)
+        triangle[:, step, step] = cast(length[:, 0], sensing.dtype)
+    places = cast(support[:, :, None] == backend.arange(sensing.shape[1]), sensing.dtype)
     return (solve_each(triangle, amounts).mT @ places)[:, 0, :] * scales

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ..api.options import Options, name_of
+from ..api.problem import Problem
 from ..backend import HostArray, report
 from ..checks import check_count
-from ..model.learner import Learner
-from ..model.settings import Settings, name_of
 from ..model.summary import numbers
-from ..model.training import opened, prepare
+from ..selection.design import choose_design, tuned_design
+from ..training.prepare import opened, prepare
 
 # The estimate is tuned afresh whenever the count has grown by this factor.
 _RETUNE = 1.4
@@ -38,20 +39,20 @@ class SensorCurve:
         index = pandas.Index(self.n_sensors, name="n_sensors")
         columns = {**self.rmse, "projection": self.projection_rmse}
         if isinstance(self.projection_rmse, dict):
-            return pandas.concat({name: pandas.DataFrame(own, index) for name, own in columns.items()}, axis=1)
+            return pandas.concat({name: pandas.DataFrame(column, index) for name, column in columns.items()}, axis=1)
         return pandas.DataFrame(columns, index)
 
     def __repr__(self) -> str:
         def cell(values: Any, row: int) -> str:
             return numbers(
-                {name: own[row] for name, own in values.items()} if isinstance(values, dict) else values[row]
+                {name: series[row] for name, series in values.items()} if isinstance(values, dict) else values[row]
             )
 
         columns = {**self.rmse, "projection": self.projection_rmse}
         rows = np.unique(np.geomspace(1, len(self.n_sensors), 8).round().astype(int)) - 1
         table = [
             ["sensors", *columns],
-            *([str(self.n_sensors[row]), *(cell(own, row) for own in columns.values())] for row in rows),
+            *([str(self.n_sensors[row]), *(cell(column, row) for column in columns.values())] for row in rows),
         ]
         width = max(len(text) for line in table for text in line) + 2
         return "\n".join(
@@ -91,45 +92,48 @@ def sensor_curve(
     """
     max_sensors = None if max_sensors is None else check_count(max_sensors, "max_sensors")
     n_counts = None if n_counts is None else check_count(n_counts, "n_counts")
-    settings = Settings.of("sensor_curve", options, n_sensors=max_sensors, target_rmse=None, measurement=None)
+    given = Options.of("sensor_curve", options, n_sensors=max_sensors, target_rmse=None, measurement=None)
     if placers is not None and ("placer" in options or isinstance(placers, str) or not len(placers)):
         raise ValueError(f"give either placer, or placers as a list of one or more; got placers={placers!r}")
-    cases = [replace(settings, placer=placer) for placer in placers or [settings.placer]]
-    with opened(data, settings) as (snapshots, runner):
-        errors, sensors, training = {}, {}, prepare(snapshots, runner, settings, settings.guess)
+    cases = [replace(given, placer=placer) for placer in placers or [given.placer]]
+    with opened(data, given, given.demand) as (snapshots, runner):
+        errors, sensors, training = {}, {}, prepare(snapshots, runner, given, given.demand)
         for case in cases:
-            learner, name = Learner(training, case, must_fit=False), name_of(case.placer)
-            counts = np.arange(max(1, learner.counts.least), learner.most + 1)
+            problem, name = Problem.of(training, case, must_fit=False), name_of(case.placer)
+            counts = np.arange(max(1, problem.counts.least), problem.n_sensors + 1)
             if n_counts is not None and n_counts < len(counts):
                 counts = np.unique(np.geomspace(counts[-1], counts[0], n_counts).round().astype(int))
-            errors[name], sensors[name] = _errors(learner, counts)
-        projection = learner.validator.rmse(learner.validator.projection_squares(learner.most))[counts - 1]
+            errors[name], sensors[name] = _errors(problem, counts)
+        projection = training.rmse(problem.validation.projection(problem.n_sensors))[counts - 1]
     by_variable = snapshots.layout.by_variable
     rmse = {name: by_variable(list(values.T)) for name, values in errors.items()}
     return SensorCurve(counts, rmse, by_variable(list(projection.T)), sensors)
 
 
-def _errors(learner: Learner, counts: HostArray) -> tuple[HostArray, HostArray]:
-    """(counts, variables), and the sensors of the whole record."""
-    validator, is_nested = learner.validator, learner.settings.placing.is_nested
-    design = learner.design(learner.most)
-    in_folds = design.place_in_folds and design.place_in_folds()
-    nested = None
-    if is_nested and in_folds is not None:
-        nested = validator.honest_by_count(in_folds, condense=design.recipe.n_modes is None)
-    sites = learner.training.space.sites.places.find(design.network.places)
-    errors, tuned_at = np.full((len(counts), len(learner.training.totals)), np.nan), 0
+def _errors(problem: Problem, counts: HostArray) -> tuple[HostArray, HostArray]:
+    """The RMSE as (counts, variables), and the sensors of the whole record."""
+    validation, is_nested, most = (
+        problem.validation,
+        problem.options.placer_entry.is_nested,
+        problem.sensors(problem.n_sensors),
+    )
+    design = choose_design(validation, most, problem.estimator(most.size), problem.placement(most.size))
+    trials = None
+    if is_nested and design.placement is not None:
+        trials = [trial.condensed(design.estimator) for trial in validation.trials(design.placement)]
+    sites = problem.training.space.sites.points.find(design.observation.indices)
+    errors, tuned_at = np.full((len(counts), len(problem.training.totals)), np.nan), 0
     for row, count in enumerate(counts[counts <= len(sites)].tolist()):
         report("tracing the curve", row + 1, len(counts))
-        network = learner.ground.network(sites[:count])
+        sensors, untuned = problem.candidates.sensors_at(sites[:count]), problem.estimator(count)
         if count > _RETUNE * tuned_at or not is_nested:
-            tuned, tuned_at = learner.tuned(network), count
-        recipe = replace(learner.recipe(count), ridge=tuned.recipe.ridge, taper=tuned.recipe.taper)
-        if nested is not None:
-            squares = nested(recipe, count)
-        elif is_nested or tuned.place_in_folds is None:
-            squares = validator.shared(recipe, network)
+            tuned, tuned_at = tuned_design(validation, sensors, untuned, problem.placement(count)), count
+        estimator = replace(tuned.estimator, n_modes=untuned.n_modes, values=untuned.values)
+        if trials is not None:
+            mse = validation.cross_validate(estimator, [trial.with_first(count) for trial in trials])
+        elif is_nested:
+            mse = validation.cross_validate(estimator, validation.trials(validation.sample.seen_by(sensors)))
         else:
-            squares = validator.honest(recipe, tuned.place_in_folds())
-        errors[row] = validator.rmse(squares)
-    return errors, design.network.places
+            mse = tuned.mse(validation)
+        errors[row] = problem.training.rmse(mse)
+    return errors, design.observation.indices

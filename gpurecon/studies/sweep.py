@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ..api.options import DATA_OPTIONS, SITE_OPTIONS, Options, name_of
 from ..backend import HostArray, to_host
 from ..checks import check_count
 from ..fields.snapshots import new_snapshots
-from ..model.settings import CONSTRAINTS, DATA_OPTIONS, Settings, name_of
-from ..model.training import opened, prepare
+from ..messages import keyword, message
+from ..training.prepare import opened, prepare
 from .sweep_cells import measured
 from .sweep_plan import Asked, planned
 from .sweep_result import Sweep
@@ -57,22 +58,22 @@ def sweep(
     >>> result.eps2.shape, bool(result.eps2[0, 1, 2] < result.eps2[1, 1, 2])
     ((2, 2, 3), True)
     """
-    settings = Settings.of("sweep", options, ("method", "alpha", *DATA_OPTIONS, *CONSTRAINTS), solver="l2")
+    given = Options.of("sweep", options, ("method", "alpha", *DATA_OPTIONS, *SITE_OPTIONS), solver="l2")
     n_seeds = check_count(n_seeds, "n_seeds")
     asked = Asked(_counts(n_modes, "n_modes"), _counts(n_sensors, "n_sensors"))
-    cases = _cases(settings, placers)
-    with opened(data, settings) as (snapshots, runner):
+    cases = _cases(given, placers)
+    with opened(data, given, asked.demand) as (snapshots, runner):
         # A mistake in the test data should not wait for the POD.
         unseen = None if test is None else new_snapshots(test, snapshots.layout, snapshots.matrix.dtype).matrix
-        training = prepare(snapshots, runner, settings, asked.guess)
+        training = prepare(snapshots, runner, given, asked.demand)
         plan = planned(training, cases, asked, n_seeds)
         measures = measured(training, plan, unseen and runner.hold(unseen.at(training.space.rows)))
 
     def over_seeds(reduce: Callable[..., HostArray]) -> dict[str, Any]:
         reduced = {}
         for name, values in measures.items():
-            own = np.stack([reduce(runs, axis=0) for runs in np.split(values, np.cumsum(plan.n_runs)[:-1])])
-            reduced[name] = own if own.ndim == 3 else snapshots.layout.by_variable(list(np.moveaxis(own, -1, 0)))
+            means = np.stack([reduce(runs, axis=0) for runs in np.split(values, np.cumsum(plan.n_runs)[:-1])])
+            reduced[name] = means if means.ndim == 3 else snapshots.layout.by_variable(list(np.moveaxis(means, -1, 0)))
         return reduced
 
     names = tuple(name_of(case.placer) for case in cases)
@@ -87,19 +88,19 @@ def _counts(values: Any, name: str) -> tuple[int, ...]:
         return ()
     counts = np.atleast_1d(to_host(values)).tolist()
     for count in counts:
-        check_count(count, f"each of {name}")
+        check_count(count, message("each of {}", keyword(name)))
     if not counts or len(set(counts)) < len(counts):
         raise ValueError(f"{name} must list one or more counts, each once; got {values!r}")
     return tuple(counts)
 
 
-def _cases(settings: Settings, placers: Sequence[str | Callable[..., Any]] | None) -> list[Settings]:
+def _cases(given: Options, placers: Sequence[str | Callable[..., Any]] | None) -> list[Options]:
     if placers is None:
-        placers = ["deim", "qr", "random"] if settings.cost is None else ["deim", "qr"]
+        placers = ["deim", "qr", "random"] if given.cost is None else ["deim", "qr"]
     if isinstance(placers, str) or callable(placers):
         placers = [placers]
-    cases = [replace(settings, placer=placer) for placer in placers]
+    cases = [replace(given, placer=placer) for placer in placers]
     names = [name_of(case.placer) for case in cases]
     if not names or len(set(names)) < len(names):
-        raise ValueError(f"placers must list one or more, each with a name of its own; got {names}")
+        raise ValueError(message("`placers` must list one or more, each with a name of its own; got {}", names))
     return cases

@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import Array, HostArray, Matrix, backend_of, host_dtype, report, take, to_host
-from ..estimation.estimator import Estimator
+from ..estimators.regression import FittedRegression
 from ..linalg.basics import adjoint, cast
 from ..linalg.decompose import gram_svd
-from ..metrics.design import coherences, condition
-from ..metrics.misfit import Misfit, Yardstick, mean_squares, misfits
-from ..model.readings import Readings, refuse_impossible
-from ..model.training import Training
+from ..metrics.misfit import Misfit, ProjectionError, mean_squares, misfits
+from ..metrics.sensing import coherences, condition
+from ..sensors.impossible import refuse_impossible
+from ..sensors.readings import Readings
+from ..training.prepare import Training
 from .sweep_plan import Plan
 
 _BATCH_VALUES = 2**23
@@ -33,21 +34,21 @@ class Cell(NamedTuple):
 
 def measured(training: Training, plan: Plan, test: Matrix | None) -> dict[str, HostArray]:
     """Each measure as (runs, K, P), with the variables on a fourth axis where it has one value for each."""
-    basis, ground, space = plan.basis, plan.ground, training.space
+    basis, candidates, space = plan.basis, plan.candidates, training.space
     everywhere = np.unique(np.concatenate(plan.sites))
-    network, matrix = ground.network(everywhere), training.observed if test is None else test
-    readings, noise = network.read(matrix), ground.reading_noise(network)
+    sensors, matrix = candidates.sensors_at(everywhere), training.observed if test is None else test
+    readings, variance = sensors.read(matrix), sensors.noise_variance(candidates.options.noise)
     if test is not None:
-        refuse_impossible(Readings(readings, None, False), network, training.extremes, markers_only=True)
-    noise = None if noise is None else np.sqrt(to_host(noise))
-    design = network.design(basis.patterns)
-    panel = Panel(design, network.anomalies(readings), noise, ground.settings.alpha, training.anomalies.epsilon)
+        refuse_impossible(Readings(readings, None, False), sensors, training.extremes, markers_only=True)
+    variance = None if variance is None else to_host(variance)
+    sensing = sensors.sensing_matrix(basis.patterns)
+    panel = Panel(sensing, sensors.anomalies(readings), variance, plan.alpha, training.anomalies.epsilon)
 
     used = np.minimum([plan.k95, *plan.n_modes], basis.n_modes)
     shape = (sum(plan.n_runs), len(plan.n_modes), len(plan.n_sensors))
-    numbers, n_variables = network.variables, len(space.layout.names)
+    numbers, n_variables = sensors.channel_variables, len(space.layout.names)
     channels = np.full((n_variables, len(everywhere)), -1)
-    channels[numbers, network.owners] = np.arange(len(numbers))
+    channels[numbers, sensors.channel_sensors] = np.arange(len(numbers))
     cells = []
     for count, sites in zip(np.broadcast_to(used[1:, None], shape).flat, plan.sites, strict=True):
         rows = channels[:, np.searchsorted(everywhere, sites)]
@@ -55,22 +56,22 @@ def measured(training: Training, plan: Plan, test: Matrix | None) -> dict[str, H
 
     sums, projected = [], []
     for misfit in misfits(basis, matrix, basis.coefficients if test is None else None):
-        own, conditions = panel.evaluate(cells, misfit)
-        sums.append(own)
+        totals, conditions = panel.evaluate(cells, misfit)
+        sums.append(totals)
         projected.append(misfit.sums(misfit.projections([0, *used.tolist()])))
     mse = mean_squares(np.sum(sums, axis=0)).reshape(*shape, n_variables)
     if np.isnan(mse).all():
         raise ValueError("there is nothing to score: no snapshot has a value at any sensor")
-    yardstick = Yardstick.of(basis, np.sum(projected, axis=0))
+    projection = ProjectionError.of(basis, np.sum(projected, axis=0))
     coherence = [
-        coherences(panel.host_design[rows, :count], numbers[rows], n_variables, space.rows.size)
+        coherences(panel.host_sensing[rows, :count], numbers[rows], n_variables, space.rows.size)
         for count, rows in cells
     ]
     return {
         "mse": mse,
         "rmse": np.sqrt(mse),
-        "eps1": yardstick.ratio(mse, 0),
-        "eps2": yardstick.ratio(mse, np.arange(1, len(used))[:, None]),
+        "eps1": projection.ratio(mse, 0),
+        "eps2": projection.ratio(mse, np.arange(1, len(used))[:, None]),
         "condition": conditions.reshape(shape),
         "coherence": np.reshape(coherence, mse.shape),
     }
@@ -78,68 +79,70 @@ def measured(training: Training, plan: Plan, test: Matrix | None) -> dict[str, H
 
 @dataclass(frozen=True, eq=False)
 class Panel:
-    """The R channels that any cell reads, weighted: the modes there (R, K), the anomalies (R, T), the `noise` (R,)."""
+    """The R channels that any cell reads, weighted: the modes there (R, K), the anomalies (R, T) and the noise (R,)."""
 
-    design: Array
+    sensing: Array
     readings: Array
-    noise: HostArray | None
+    noise_variance: HostArray | None
     alpha: float | None
-    rounding: float
+    epsilon: float
 
     @cached_property
-    def host_design(self) -> HostArray:
-        return to_host(self.design)
+    def host_sensing(self) -> HostArray:
+        return to_host(self.sensing)
 
     def evaluate(self, cells: Sequence[Cell], misfit: Misfit) -> tuple[HostArray, HostArray]:
         """The cells' `Misfit.sums` and their condition numbers."""
         readings = take(self.readings, misfit.times, axis=1)
-        n_rows, n_modes = max(len(cell.rows) for cell in cells), self.design.shape[1]
+        n_rows, n_modes = max(len(cell.rows) for cell in cells), self.sensing.shape[1]
         step = max(1, _BATCH_VALUES // (max(n_rows, n_modes) * max(n_modes, len(misfit.times))))
         sums, conditions = [], []
         for start in range(0, len(cells), step):
-            estimates, own = self._estimates(cells[start : start + step], readings)
+            estimates, numbers = self._estimates(cells[start : start + step], readings)
             sums.append(misfit.sums(estimates))
-            conditions.append(own)
+            conditions.append(numbers)
             report("solving the cells", min(start + step, len(cells)), len(cells))
         return np.concatenate(sums, axis=1), np.concatenate(conditions)
 
     def _estimates(self, cells: Sequence[Cell], readings: Array) -> tuple[Array, HostArray]:
         """(B, K, T). Plain least squares is one batch, padded with zeros; the l2 solver takes the other cells."""
         backend = backend_of(readings)
-        xp, n_modes = backend.xp, self.design.shape[1]
+        xp, n_modes = backend.xp, self.sensing.shape[1]
         sizes, counts = np.array([(len(cell.rows), cell.n_modes) for cell in cells]).T
         is_read = np.arange(sizes.max()) < sizes[:, None]
         index = np.zeros(is_read.shape, np.int64)
         index[is_read] = np.concatenate([cell.rows for cell in cells])
         masks = (is_read[:, :, None], (np.arange(n_modes) < counts[:, None])[:, None, :])
-        by_row, by_mode = (backend.asarray(mask, self.design.dtype) for mask in masks)
-        designs = xp.reshape(take(self.design, index.ravel()), (*index.shape, n_modes)) * by_row * by_mode
+        by_row, by_mode = (backend.asarray(mask, self.sensing.dtype) for mask in masks)
+        matrices = xp.reshape(take(self.sensing, index.ravel()), (*index.shape, n_modes)) * by_row * by_mode
 
-        values, right = gram_svd(adjoint(designs) @ designs)
+        values, right = gram_svd(adjoint(matrices) @ matrices)
         values, ranks = to_host(values), np.minimum(sizes, counts)
         least = values[np.arange(len(cells)), ranks - 1]
         is_sound = _WELL_POSED * least > values[:, 0]
         is_kept = is_sound[:, None] & (np.arange(n_modes) < ranks[:, None])
         inverses = backend.asarray(np.where(is_kept, values, np.inf)[:, None, :] ** -2.0, right.dtype)
-        gains = (right * inverses) @ adjoint(designs @ right) * by_mode.mT
+        gains = (right * inverses) @ adjoint(matrices @ right) * by_mode.mT
         is_down = xp.isnan(readings)
         known = take(xp.where(is_down, 0, readings), index.ravel())
         estimates = gains @ xp.reshape(known, (*index.shape, readings.shape[1]))
 
         conditions = values[:, 0] / np.where(is_sound, least, np.inf)
         for number in np.flatnonzero(~is_sound).tolist():
-            conditions[number] = condition(self.host_design[cells[number].rows, : counts[number]])
+            conditions[number] = condition(self.host_sensing[cells[number].rows, : counts[number]])
         is_plain = is_sound & ~(to_host(xp.any(is_down, axis=1))[index] & is_read).any(axis=1)
-        if len(others := np.flatnonzero(~is_plain | (self.noise is not None or bool(self.alpha)))):
+        if len(others := np.flatnonzero(~is_plain | (self.noise_variance is not None or bool(self.alpha)))):
             solved, on_host = np.zeros((len(others), *estimates.shape[1:]), host_dtype(estimates)), to_host(readings)
-            for own, number in zip(solved, others.tolist(), strict=True):
-                own[: counts[number]] = self._solve(cells[number], on_host)
+            for estimate, number in zip(solved, others.tolist(), strict=True):
+                estimate[: counts[number]] = self._solve(cells[number], on_host)
             order = np.arange(len(cells))
             order[others] = len(cells) + np.arange(len(others))
             estimates = take(xp.concat([estimates, cast(backend.asarray(solved), estimates.dtype)]), order)
         return estimates, conditions
 
     def _solve(self, cell: Cell, readings: HostArray) -> HostArray:
-        design = self.host_design[cell.rows, : cell.n_modes]
-        noise = None if self.noise is None else self.noise[cell.rows]
-        return Estimator("l2", design, noise=noise, alpha=self.alpha, rounding=self.rounding)(readings[cell.rows])
+        sensing = self.host_sensing[cell.rows, : cell.n_modes]
+        variance = None if self.noise_variance is None else self.noise_variance[cell.rows]
+        return FittedRegression("l2", sensing, variance, {"alpha": self.alpha or 0.0}, self.epsilon).coefficients(
+            readings[cell.rows]
+        )

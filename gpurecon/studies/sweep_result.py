@@ -51,8 +51,10 @@ class Sweep:
         for suffix, measures in (("", vars(self)), ("_least", self.least), ("_most", self.most)):
             for measure in MEASURES:
                 values = measures[measure]
-                named = {f"_{name}": own for name, own in values.items()} if isinstance(values, dict) else {"": values}
-                arrays |= {f"{measure}{name}{suffix}": (_AXES, own) for name, own in named.items()}
+                named = (
+                    {f"_{name}": cells for name, cells in values.items()} if isinstance(values, dict) else {"": values}
+                )
+                arrays |= {f"{measure}{name}{suffix}": (_AXES, cells) for name, cells in named.items()}
         coords = {
             "placer": list(self.placers),
             "n_modes": self.n_modes,

@@ -1,4 +1,5 @@
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpurecon as gr
-from gpurecon.backend import HOST, Axis, Backend, Matrix, Runner, Table, backend_of, cuda, resolve, room, to_host
+from gpurecon.backend import HOST, Axis, Backend, Matrix, Runner, Table, backend_of, cuda, resolve, to_host
 from gpurecon.backend.threads import map_in_order
 
 
@@ -42,14 +43,12 @@ def test_tables_read_and_write_any_run_of_points(shape, data):
 
 
 @pytest.mark.parametrize("over_time", [False, True])
-def test_passes_over_variables_runs_and_kept_parts(put, rng, monkeypatch, over_time):
-    monkeypatch.setattr(room, "_REUSED_BYTES", 500)
-    monkeypatch.setattr(room, "_CACHE_BYTES", 500)
+def test_passes_over_variables_runs_and_kept_parts(put, rng, over_time):
     values, rows, columns = rng.normal(size=(50, 20)), np.flatnonzero(rng.random(50) < 0.6), np.arange(2, 17)
     tables = [[Table(put(run), 1) for run in np.split(part, [8], axis=1)] for part in np.split(values, [30])]
     matrix = Matrix.of(tables, values.dtype)
     matrix = Matrix(matrix.tables, matrix.dtype, matrix.rows.keep(rows), matrix.columns.keep(columns))
-    here, kept = Runner.beside(put(values)), values[np.ix_(rows, columns)]
+    here, kept = replace(Runner.beside(put(values)), budget=8000), values[np.ix_(rows, columns)]
 
     def kernel(block):
         return block if over_time else block.mT, here.home.xp.sum(block)

@@ -13,7 +13,6 @@ import xarray as xr
 import gpurecon as gr
 from gpurecon.cli import main
 from gpurecon.cli.app import application
-from gpurecon.cli.wording import with_options
 
 
 def test_help_imports_nothing_heavy():
@@ -109,12 +108,9 @@ def test_a_mistake_gets_one_message_and_writes_nothing(gpurecon, sea, line, mess
     assert sorted(path.name for path in Path().iterdir()) == ["sea.nc", "wide.npy"]
 
 
-@pytest.mark.parametrize(
-    "text",
-    ["n_sensors.nc does not exist.", "runs/n_modes/a.nc is cut off", "no variable 'time_axis'", "noise.csv, line 2"],
-)
-def test_names_of_files_are_not_taken_for_keywords(text):
-    assert with_options(text) == text
+@pytest.mark.parametrize("name", ["n_sensors.nc", "runs/n_modes/a.nc", "`time_axis`.nc"])
+def test_names_of_files_are_not_taken_for_keywords(gpurecon, name):
+    assert name in gpurecon.refusal(f"place {name} --out plan")
 
 
 def test_real_files(gpurecon, data_dir):

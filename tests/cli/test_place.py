@@ -1,5 +1,6 @@
 import json
 import os
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import xarray as xr
 
 import gpurecon as gr
-from gpurecon.files import lazy
+from gpurecon.files.lazy import Piece
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -32,8 +33,14 @@ def test_each_file_is_read_once(gpurecon, sea, monkeypatch, memory):
     os.mkdir("days")
     for day in range(6):
         sea[[day]].to_netcdf(f"days/{day}.nc")
-    sizes, take = [], lazy._take
-    monkeypatch.setattr(lazy, "_take", lambda *given: (sizes.append((box := take(*given)).size), box)[1])
+    sizes, reader = [], Piece.reader
+
+    @contextmanager
+    def counting(piece):
+        with reader(piece) as fetch:
+            yield lambda box: (sizes.append(np.size(values := fetch(box))), values)[1]
+
+    monkeypatch.setattr(Piece, "reader", counting)
     monkeypatch.setattr("gpurecon.plot.report", lambda model, data, **_: str(model.score(data)))
     gpurecon.json(f"place days --sensors 3 --out plan {memory}")
     assert sum(sizes) == sea[:6].size
@@ -80,7 +87,7 @@ def test_earlier_results_and_inputs_are_kept(gpurecon, sea):
     assert "overwrite the input" in gpurecon.refusal("place sea.nc --existing plan/sensors.csv --out plan --force")
     np.save("bare.npy", sea.values.reshape(24, -1).T)
     gpurecon.json("place bare.npy --sensors 4 --out plan --force")
-    assert gr.load("plan/model.npz").network.size == 4
+    assert gr.load("plan/model.npz").observation.size == 4
     assert Path("plan/notes.txt").read_text() == "mine"
     assert not Path("plan/sensors.geojson").exists()
     Path("plan/readings_template.csv").write_text("time,S01\n1,20.5\n")

@@ -24,7 +24,7 @@ def test_result_has_ordinary_permissions(tmp_path):
 def test_earlier_result_needs_overwrite(tmp_path):
     path = tmp_path / "a.nc"
     write(path, "old", overwrite=False)
-    with pytest.raises(FileExistsError, match="--force"):
+    with pytest.raises(FileExistsError, match="overwrite=True"):
         write(path, overwrite=False)
     assert path.read_text() == "old"
     write(path, overwrite=True)

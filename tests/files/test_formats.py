@@ -50,7 +50,7 @@ def test_bare_arrays_in_every_format(tmp_path, rng, name, dtype):
     u = (rng.normal(size=(3, 4, 10)).view(dtype))[..., :5]
     arrays = {"u": u, "lon": np.arange(4.0), "lat": np.arange(3.0), "t": np.arange(5) / 2, "mask": np.eye(3, 4)}
     WRITERS[name](path := tmp_path / name, arrays)
-    with pytest.raises(ValueError, match=r"\(3, 4, 5\).*--time-axis"):
+    with pytest.raises(ValueError, match=r"\(3, 4, 5\).*time_axis"):
         open_field(path)
     field = open_field(path, time_axis=-1)["u"]
     labels = {"lat": arrays["lat"], "lon": arrays["lon"], "time": arrays["t"]}
@@ -82,7 +82,7 @@ def test_wide_array_needs_the_time_axis(tmp_path):
     np.save(path := tmp_path / "u.npy", np.ones((3, 8), "i2"))
     with pytest.raises(ValueError, match="time_axis"):
         open_field(path)
-    with pytest.raises(ValueError, match="--time-axis 2 is no axis"):
+    with pytest.raises(ValueError, match="time_axis=2 is no axis"):
         open_field(path, time_axis=2)
     assert dict(open_field(path, time_axis=0).sizes) == {"time": 3, "point": 8}
 

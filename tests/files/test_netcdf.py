@@ -170,7 +170,7 @@ def test_bounds_and_masks_are_not_fields(tmp_path, values):
     with pytest.raises(ValueError, match=r"no variable 'SST'; it holds sst, sea"):
         open_field(path, variables=["SST"])
     dataset.assign(ice=dataset.sst).to_netcdf(path)
-    with pytest.raises(ValueError, match=r"several candidate variables: sst, ice\. .*--var"):
+    with pytest.raises(ValueError, match=r"several candidate variables: sst, ice\. .*with variables"):
         open_field(path)
     assert [variable.name for variable in describe(path).variables] == ["sst", "ice"]
 
@@ -191,7 +191,7 @@ def test_a_file_for_each_variable_each_on_its_own_grid(tmp_path, values):
 def test_unusual_time_dimension_and_group(tmp_path, values, time_axis):
     dataset = xr.Dataset({"p": (("cell", "run"), values[0]), "east": ("cell", [1.0, 2, 3])})
     dataset.to_netcdf(path := tmp_path / "a.nc", group="flow")
-    with pytest.raises(ValueError, match="--time-axis"):
+    with pytest.raises(ValueError, match="time_axis"):
         open_field(path)
     field = open_field(path, variables=["flow/p"], time_axis=time_axis, coords=["east"])["p"]
     assert (time_dim(field), field.east.attrs["axis"]) == ("run", "X")

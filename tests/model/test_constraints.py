@@ -3,7 +3,6 @@ import pytest
 from scipy.spatial.distance import pdist
 
 import gpurecon as gr
-from gpurecon.model import sample
 from gpurecon.placers import PLACERS
 from tests.fields_for_tests import rms, smooth
 
@@ -37,10 +36,9 @@ def test_the_network_one_has(rng):
 
 
 @pytest.mark.parametrize("placer", PLACERS)
-def test_all_together(put, rng, monkeypatch, placer):
-    monkeypatch.setattr(sample, "_ROWS", 100)
-    X, x = smooth(rng, n_times=25, length=0.03)
-    allowed = (np.arange(300) // 30) % 3 > 0
+def test_all_together(put, rng, placer):
+    X, x = smooth(rng, 2400, 25, length=0.03)
+    allowed = (np.arange(2400) // 240) % 3 > 0
     options = {"coords": x, "allowed": allowed, "existing": [0, 1], "min_distance": 0.03, "placer": placer}
     options |= {"cost": 1 + x[:, 0]} if PLACERS[placer].has_gain else {}
     sensors = gr.fit(put(X), 12, **options).sensors

@@ -22,9 +22,8 @@ def case(request, rng):
 
 
 def tuned_values(model, options):
-    nugget, words = float(gr.to_numpy(model.estimator.noise)[0]) ** 2, model.summary.taper.strip(")").split()
-    taper = {"x": options["coords"], "length": float(words[-1])} if options else {"weight": float(words[-1][1:])}
-    return nugget, taper
+    nugget, taper = model.estimator.nugget, model.estimator.taper
+    return nugget, {"x": options["coords"], "length": taper.length} if options else {"weight": taper.weight}
 
 
 def test_tuning_finds_the_best_nugget_and_taper(put, case):

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import gpurecon as gr
-from gpurecon.backend import cluster
 from tests.fields_for_tests import smooth
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 xarray = pytest.importorskip("xarray")
@@ -19,12 +19,12 @@ PAPER = {"placer": "deim", "solver": "l2", "n_modes": 6}
 
 
 @pytest.fixture
-def grid(rng, monkeypatch):
+def grid(rng):
     """(30, 20, 50), time first, with land; small enough chunks that there are several."""
-    monkeypatch.setattr(cluster, "_CHUNK_BYTES", 2**16)
     values = smooth(rng, 1000, 30)[0].T.reshape(30, 20, 50)
     values[:, :6] = np.nan
-    return values
+    with dask.config.set({"array.chunk-size": 2**17}):
+        yield values
 
 
 @pytest.fixture(scope="module")

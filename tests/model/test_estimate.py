@@ -5,7 +5,7 @@ import pytest
 
 import gpurecon as gr
 from gpurecon import to_numpy
-from gpurecon.model import sample
+from gpurecon.estimators import Estimator, Kriging
 from tests.fields_for_tests import low_rank, rms, smooth, with_spectrum
 
 
@@ -43,27 +43,24 @@ def test_the_estimate_is_the_tapered_formula(put, rng, with_coords):
     result = gr.reconstruct(put(train), 30, test=put(test), coords=x if with_coords else None, noise=0.05)
     model, sensors, covariance = result.model, result.sensors, np.cov(train)
     if with_coords:
-        covariance *= np.exp(-np.abs(x - x.T) / float(model.summary.taper.split()[1]))
+        covariance *= np.exp(-np.abs(x - x.T) / model.estimator.taper.length)
     else:
-        weight = float(model.summary.taper.split("(")[1][:-1])
+        weight = model.estimator.taper.weight
         covariance *= 1 - weight + weight * np.corrcoef(train) ** 2
-    noise = to_numpy(model.estimator.noise)
+    noise = to_numpy(model.estimator.error_variance) ** 0.5
     assert (noise >= 0.05 * (1 - 1e-12)).all()
     mean = train.mean(axis=1, keepdims=True)
     gain = np.linalg.solve(covariance[np.ix_(sensors, sensors)] + np.diag(noise**2), covariance[sensors]).T
-    np.testing.assert_allclose(to_numpy(result.field), mean + gain @ (test - mean)[sensors], atol=5e-3)
+    np.testing.assert_allclose(to_numpy(result.field), mean + gain @ (test - mean)[sensors], atol=1e-9)
     basis = gr.pod(train)
     assert result.rmse < rms(basis.expand(basis.project(test)) - test)
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"coords": np.linspace(0, 1, 400)}, {"solver": "l2"}, {"n_modes": 10}, {"solver": "omp"}]
-)
-@pytest.mark.parametrize("sampled", [False, True])
-def test_expected_error_and_bars_hold_on_unseen_data(put, rng, monkeypatch, options, sampled):
-    if sampled:
-        monkeypatch.setattr(sample, "_ROWS", 250)
-    X = smooth(rng, 400, 500, noise=0.1)[0]
+@pytest.mark.parametrize("options", [{}, {"coords": True}, {"solver": "l2"}, {"n_modes": 10}, {"solver": "omp"}])
+@pytest.mark.parametrize("n_points", [400, 3200], ids=["all points", "a sample"])
+def test_expected_error_and_bars_hold_on_unseen_data(put, rng, options, n_points):
+    X, x = smooth(rng, n_points, 500, noise=0.1)
+    options = {"coords": x} if "coords" in options else options
     model, test = gr.fit(put(X[:, :150]), 16, **options), X[:, 150:]
     field, std = to_numpy(model.predict(model.measure(put(test)), return_std=True))
     assert model.expected_rmse == pytest.approx(rms(field - test), rel=0.25)
@@ -137,10 +134,10 @@ def test_target_rmse(rng):
         gr.fit(X, 20, target_rmse=1e-4)
 
 
-def test_sensors_on_the_sample_do_not_flatter_the_expected_error(rng, monkeypatch):
-    monkeypatch.setattr(sample, "_ROWS", 150)
-    X = low_rank(rng, (3000, 200), 2) + rng.normal(size=(3000, 200))
-    model = gr.fit(X[:, :100], 70)
+def test_sensors_on_the_sample_do_not_flatter_the_expected_error(rng):
+    """A quarter of the sample's points hold a sensor, but only a fortieth of the field's."""
+    X = low_rank(rng, (20_000, 200), 2) + rng.normal(size=(20_000, 200))
+    model = gr.fit(X[:, :100], 500, coords=np.arange(20_000.0))
     assert model.expected_rmse == pytest.approx(model.score(X[:, 100:]).rmse, rel=0.06)
 
 
@@ -150,5 +147,5 @@ def test_condensing_a_long_record_leaves_the_curve_as_it_is(put, rng, monkeypatc
     X = gr.datasets.synthetic_ocean(300, 200, dtype="f8")
     X = put(X if dtype == "f8" else X + 1j * np.roll(X, 7, axis=1))
     curve = gr.sensor_curve(X, 8, **options)
-    monkeypatch.setattr("gpurecon.model.validation.condensed", lambda *parts: parts)
+    monkeypatch.setattr(Kriging, "condensed", Estimator.condensed)
     np.testing.assert_allclose(curve.rmse["variance"], gr.sensor_curve(X, 8, **options).rmse["variance"], rtol=1e-6)

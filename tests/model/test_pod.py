@@ -5,21 +5,17 @@ from hypothesis import strategies as st
 
 import gpurecon as gr
 from gpurecon import to_numpy
-from gpurecon.backend import room
-from gpurecon.bases.pod import is_randomized
-from gpurecon.bases.snapshots import looks_steep
-from gpurecon.model import inspection
+from gpurecon.decomposition.method import is_randomized
+from gpurecon.decomposition.snapshots import looks_steep
 from tests.fields_for_tests import low_rank, with_spectrum
 
 METHODS = ["snapshots", "randomized"]
 
 
-@pytest.fixture(autouse=True, params=["as large data", "as small data"])
-def _size(request, monkeypatch):
-    if request.param == "as large data":
-        monkeypatch.setattr(inspection, "_PRECISE_UP_TO", 0)
-        monkeypatch.setattr(room, "_CACHE_BYTES", 2**15)
-        monkeypatch.setattr(room, "_FEWEST_ROWS", 16)
+@pytest.fixture(params=[1, 100], ids=["small", "large"])
+def stretched(request):
+    """Stretches a shape's longer side. Large data come in blocks, and are tried in single precision first."""
+    return lambda shape: tuple(side * request.param ** (side == max(shape)) for side in shape)
 
 
 def assert_right(basis, X, count, weights=1.0):
@@ -39,12 +35,13 @@ def assert_right(basis, X, count, weights=1.0):
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("shape", [(700, 60), (60, 700)])
+@pytest.mark.parametrize("shape", [(200, 60), (60, 200)])
 @pytest.mark.parametrize(
     ("dtype", "fall"),
     [("f4", 1e-5), ("f4", 4e-4), ("f4", 1e-2), ("f8", 1e-9), ("f8", 1e-4), ("c8", 1e-5), ("c16", 1e-9)],
 )
-def test_every_mode_is_right(put, rng, method, shape, dtype, fall):
+def test_every_mode_is_right(put, rng, stretched, method, shape, dtype, fall):
+    shape = stretched(shape)
     X = with_spectrum(rng, shape, np.geomspace(1, fall, 30), dtype)
     assert_right(gr.pod(put(X), method=method, time_axis=1), X, 30)
 
@@ -59,9 +56,10 @@ def test_any_shape_order_and_weights(n_points, n_times, dtype, order, is_weighte
 
 
 @pytest.mark.parametrize("method", METHODS)
-@pytest.mark.parametrize("shape", [(300, 20), (20, 300)])
+@pytest.mark.parametrize("shape", [(500, 20), (20, 500)])
 @pytest.mark.parametrize("scale", [1e-25, 1e-12, 1e12, 1e25])
-def test_single_precision_at_any_scale(put, rng, scale, shape, method):
+def test_single_precision_at_any_scale(put, rng, stretched, scale, shape, method):
+    shape = stretched(shape)
     X = (with_spectrum(rng, shape, [3, 2, 1]) * scale).astype("f4")
     assert_right(gr.pod(put(X), method=method, time_axis=1), X, 3)
 
@@ -86,7 +84,8 @@ def test_energy(put, rng, method, energy, count):
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("shape", [(400, 30), (30, 400)])
-def test_rank_is_detected_beneath_a_large_mean(put, rng, method, dtype, shape):
+def test_rank_is_detected_beneath_a_large_mean(put, rng, stretched, method, dtype, shape):
+    shape = stretched(shape)
     X = low_rank(rng, shape, 2, offset=290).astype(dtype)
     with pytest.warns(UserWarning, match="rank 2"):
         assert_right(gr.pod(put(X), 5, method=method, time_axis=1), X, 2)
@@ -107,7 +106,8 @@ def test_projection_gives_the_training_coefficients(put, rng, method, shape):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("shape", [(120, 30), (30, 120)])
-def test_a_point_of_no_weight_is_rebuilt(put, rng, shape, method):
+def test_a_point_of_no_weight_is_rebuilt(put, rng, stretched, shape, method):
+    shape = stretched(shape)
     X, weights = low_rank(rng, shape, 3, 5), np.arange(shape[0]) % 7
     basis = gr.pod(put(X), weights=weights, time_axis=1, method=method)
     np.testing.assert_allclose(to_numpy(basis.expand(basis.coefficients)), X, atol=1e-10)
@@ -146,9 +146,10 @@ def test_auto_is_randomized_only_where_both_sides_are_long():
 
 
 @pytest.mark.parametrize("fall", [1e-1, 1e-4])
-def test_a_sample_tells_which_precision_is_needed(rng, monkeypatch, fall):
-    monkeypatch.setattr(inspection, "_SAMPLED_FROM", 0)
-    X, steps = with_spectrum(rng, (700, 60), np.geomspace(1, fall, 30), "f4"), []
-    assert_right(gr.pod(X, 30, progress=lambda step, *_: steps.append(step)), X, 30)
+def test_a_sample_tells_which_precision_is_needed(rng, fall):
+    values, steps = np.geomspace(1, fall, 30), []
+    X = with_spectrum(rng, (60_000, 500), values, "f4")
+    basis = gr.pod(X, 30, progress=lambda step, *_: steps.append(step))
+    np.testing.assert_allclose(basis.singular_values, values, rtol=1e-3)
     assert "correlating" not in steps
-    assert looks_steep(X[::4], 30, center=True) == (fall < 1e-3)
+    assert looks_steep(X[::40], 30, center=True) == (fall < 1e-3)

@@ -5,21 +5,18 @@ import pytest
 
 import gpurecon as gr
 from gpurecon import to_numpy
-from gpurecon.backend import backend_of, room
+from gpurecon.backend import backend_of
 from tests.fields_for_tests import by_hand, low_rank, rms, smooth
 
 PAPER = {"placer": "deim", "solver": "l2"}
 
 
-@pytest.mark.parametrize("blocks", [False, True])
+@pytest.mark.parametrize("memory", [None, 2**18], ids=["whole", "blocks"])
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 1e-3), ("f8", 1e-9)])
-def test_the_papers_job_matches_plain_numpy(put, rng, monkeypatch, blocks, order, dtype, tolerance):
-    if blocks:
-        monkeypatch.setattr(room, "_CACHE_BYTES", 2**13)
-        monkeypatch.setattr(room, "_FEWEST_ROWS", 16)
+def test_the_papers_job_matches_plain_numpy(put, rng, memory, order, dtype, tolerance):
     X = np.asarray(smooth(rng)[0], dtype, order=order)
-    result = gr.reconstruct(put(X), n_sensors=14, n_modes=8, **PAPER)
+    result = gr.reconstruct(put(X), n_sensors=14, n_modes=8, memory=memory, **PAPER)
     sensors, field = by_hand(X.astype(float), 14, 8)
     assert (result.sensors == sensors).all()
     assert backend_of(result.field) == backend_of(put(X))

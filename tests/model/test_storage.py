@@ -124,8 +124,8 @@ def test_other_files_get_a_clear_error(tmp_path):
     np.savez(path, header=np.array([{}], object))
     with pytest.raises(ValueError, match="not a gpurecon model"):
         gr.load(path)
-    np.savez(path, header=json.dumps({"format": "gpurecon model", "version": 2}))
-    with pytest.raises(ValueError, match=r"version 2, newer.*upgrade"):
+    np.savez(path, header=json.dumps({"format": "gpurecon model", "version": 3}))
+    with pytest.raises(ValueError, match=r"version 3, newer.*upgrade"):
         gr.load(path)
 
 
@@ -134,3 +134,36 @@ def test_copies_and_pickles_drop_the_training_data(rng):
     model = gr.fit(X, 4, solver="l2", n_modes=2)
     assert len(pickled := pickle.dumps(model)) < X.nbytes / 10
     assert pickle.loads(pickled).expected_rmse == copy.deepcopy(model).expected_rmse == model.expected_rmse
+
+
+@pytest.mark.parametrize("kind", saved_models.KINDS)
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_array_of_the_wrong_shape_is_refused_by_name_or_does_no_harm(kind, version, tmp_path):
+    pytest.importorskip("xarray")
+    path, source = tmp_path / "cut.npz", HERE / f"{kind}.npz"
+    expected = saved_models.answers(gr.load(source), kind)
+    if version == 2:
+        gr.load(source).save(source := tmp_path / "whole.npz")
+    with np.load(source) as file:
+        arrays = dict(file)
+    for name, array in arrays.items():
+        for axis in np.flatnonzero(np.array(array.shape) > 1):
+            np.savez(path, **arrays | {name: np.delete(array, -1, axis)})
+            try:
+                model = gr.load(path)
+            except ValueError as error:
+                assert "cut.npz" in str(error)  # noqa: PT017
+                continue
+            found = saved_models.answers(model, kind)
+            np.testing.assert_allclose(found["field"], expected["field"], rtol=1e-5, atol=1e-7, err_msg=name)
+
+
+def test_the_prior_is_saved_as_numbers(rng, tmp_path):
+    X, x = smooth(rng, 120, 25, length=0.03)
+    model = gr.fit(X, 12, coords=x, noise=0.1)
+    model.save(tmp_path / "model.npz")
+    loaded = gr.load(tmp_path / "model.npz")
+    assert (loaded.estimator.taper, loaded.estimator.nugget) == (model.estimator.taper, model.estimator.nugget)
+    assert loaded.estimator.taper.length > 0
+    np.testing.assert_allclose(loaded.estimator.noise_variance, 0.01)
+    np.testing.assert_array_equal(loaded.space.geometry.positions(), x.T)

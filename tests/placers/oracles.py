@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from gpurecon.placers.problem import Candidates, Constraints
+from gpurecon.placers.candidates import Candidates, Constraints
 
 DTYPES = ["float64", "float32", "complex128", "complex64"]
 FREE = Constraints()

@@ -13,10 +13,10 @@ pytestmark = pytest.mark.parametrize("name", PLACERS)
 
 
 @pytest.mark.parametrize("names", oracles.COMBINATIONS, ids="+".join)
-def test_constraints_are_kept_below_at_and_above_the_rank_and_the_modes(path, rng, name, names):
+def test_constraints_are_kept_below_at_and_above_the_rank_and_the_modes(among, rng, name, names):
     modes, constraints = oracles.of_rank(rng, 5, 40, 3), oracles.constrained(rng, 40, names)
     for count in (2, 3, 4, 5, 8):
-        oracles.assert_admissible(PLACERS[name].place(Candidates(modes), constraints, count), constraints, 40, count)
+        oracles.assert_admissible(PLACERS[name].place(among(modes), constraints, count), constraints, 40, count)
 
 
 def test_constraints_are_kept_on_every_backend(put, rng, name):
@@ -28,8 +28,8 @@ def test_constraints_are_kept_on_every_backend(put, rng, name):
         oracles.assert_admissible(sensors, constraints, 20, 5)
 
 
-def test_fewer_come_back_when_no_more_fit(put, path, rng, name):
-    candidates, sites = Candidates(put(oracles.orthonormal(rng, 3, 40))), np.arange(40)
+def test_fewer_come_back_when_no_more_fit(put, among, rng, name):
+    candidates, sites = among(put(oracles.orthonormal(rng, 3, 40))), np.arange(40)
     for constraints, most in [
         (Constraints(allowed=sites >= 35), 5),
         (Constraints(allowed=sites < 0), 0),

@@ -1,26 +1,23 @@
-import importlib
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpurecon.placers import Candidates, Constraints, mcn
+from gpurecon.placers.candidates import Shortlists
 from gpurecon.placers.conditioning import Conditioning
 from tests.placers import oracles
 from tests.placers.oracles import FREE
 
-
-@pytest.fixture(autouse=True)
-def _narrow_rounds(monkeypatch):
-    """So that the bounds decide even among few places."""
-    module = importlib.import_module("gpurecon.placers.mcn")
-    monkeypatch.setattr(module, "_FIRST_ROUND", 1)
-    monkeypatch.setattr(module, "_FIRST_ROUND_OF_PROBES", 1)
+# So that the bounds decide even among few sites.
+NARROW = Shortlists(first_round=1)
 
 
 def assert_equals_brute_force(put, modes, count, probes=1, constraints=FREE):
-    sensors, n_sites = mcn(Candidates(put(modes), probes), constraints, count), modes.shape[1] // probes
+    sensors, n_sites = (
+        mcn(Candidates(put(modes), probes, shortlists=NARROW), constraints, count),
+        modes.shape[1] // probes,
+    )
     oracles.assert_admissible(sensors, constraints, n_sites, count)
     tolerance = 1e-8 if np.finfo(modes.dtype).bits == 64 else 1e-5
     oracles.assert_greedy(sensors, oracles.conditioning_gains(modes, probes), constraints, n_sites, tolerance)
@@ -84,7 +81,7 @@ def test_ties_leave_few_places_to_judge_exactly(monkeypatch, rng, kind, dtype, p
     monkeypatch.setattr(Conditioning, "exact", lambda self, few: judged.append(few.n_sites) or exact(self, few))
     envelope = {"smooth": 1, "wall": np.arange(2000) >= 1000, "fading": np.logspace(0, -9, 2000)}[kind]
     modes = oracles.shaped(rng, "smooth", 4, 2000 * probes) * np.tile(envelope, probes if kind != "smooth" else 1)
-    assert len(mcn(Candidates(modes.astype(dtype), probes), FREE, 12)) == 12
+    assert len(mcn(Candidates(modes.astype(dtype), probes, shortlists=NARROW), FREE, 12)) == 12
     # Half of the 2,000 places tie or nearly tie. Brackets, for several probes, are coarser than Ritz values.
     assert sum(judged) / 12 < (40 if probes == 1 else 200)
 

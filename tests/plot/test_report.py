@@ -5,9 +5,9 @@ import pytest
 import xarray as xr
 
 import gpurecon as gr
-from gpurecon.plot import report, report_sample
-from gpurecon.plot.report_checks import climatology_rmse, held_out
-from gpurecon.plot.report_sample import thinned
+from gpurecon.plot import report
+from gpurecon.report.checks import climatology_rmse, hindcast
+from gpurecon.report.thinning import thinned
 
 
 def page_of(data, **options):
@@ -24,7 +24,7 @@ def test_the_page_leads_with_the_error_and_keeps_names_as_text(ocean):
     options = {"n_sensors": 4, "noise": 0.1, "existing": existing}
     page, model = page_of(data, **options), gr.fit(data, **options)
     lead = re.search('<p class="lead">(.*)</p>', page)[1]
-    assert f"{model.uncertainty.expected[0]:.3g} K, against {model.uncertainty.baseline[0]:.3g} K" in lead
+    assert f"{model.errors.expected[0]:.3g} K, against {model.errors.baseline[0]:.3g} K" in lead
     assert not re.search("<(script|i|b|u)>|https?:", page)
     assert page.count('src="data:image/png') == 4
     assert "seasonal climatology" in page
@@ -33,12 +33,12 @@ def test_the_page_leads_with_the_error_and_keeps_names_as_text(ocean):
 
 def test_the_trial_equals_a_fit_on_the_first_three_quarters(ocean):
     data = ocean.assign(salt=(ocean.sst[:, :, ::2] ** 2).rename(lat="latitude").assign_attrs(units="psu"))
-    trial, model = held_out(sample_of(data, 4), 4), gr.fit(data.isel(time=slice(36)), 4)
+    trial, model = hindcast(sample_of(data, 4), 4), gr.fit(data.isel(time=slice(36)), 4)
     np.testing.assert_allclose(trial.rmse, list(model.score(data.isel(time=slice(36, None))).rmse.values()), rtol=1e-5)
 
 
 def test_the_trial_reads_with_the_stated_noise(ocean):
-    trial = held_out(sample := sample_of(ocean, 8, noise=0.5), 8)
+    trial = hindcast(sample := sample_of(ocean, 8, noise=0.5), 8)
     assert trial.rmse[0] > 1.5 * trial.model.score(sample.data.isel(time=slice(36, None))).rmse["sst"]
 
 
@@ -58,20 +58,18 @@ def test_the_climatology_never_sees_the_year_that_it_guesses(ocean):
     assert climatology_rmse(sample_of(short, 3), short.time) is None
 
 
-def test_thinning_keeps_the_constraints(rng, monkeypatch):
-    monkeypatch.setattr(report_sample, "_THIN_ABOVE", 500)
-    monkeypatch.setattr(report_sample, "_THIN_TO", 500)
-    coords = {"y": np.arange(60.0), "x": np.arange(80.0)}
-    data = xr.Dataset({"h": (("time", "y", "x"), rng.normal(size=(12, 60, 80)))}, coords)
+def test_thinning_keeps_the_constraints(rng):
+    coords = {"y": np.arange(150.0), "x": np.arange(200.0)}
+    data = xr.Dataset({"h": (("time", "y", "x"), rng.normal(size=(12, 150, 200)))}, coords)
     # The allowed row and the existing sensor both lie between the lines of the coarser grid.
-    options = {"allowed": data.y == 7, "existing": [83], "min_distance": 5.0}
+    options = {"allowed": data.y == 7, "existing": [203], "min_distance": 5.0}
     sample = sample_of(data, 5, **options)
-    first, *new = sample.points[0][held_out(sample, 5).model.sensors]
-    assert first == 83
-    assert np.all(np.array(new) // 80 == 7)
+    first, *new = sample.points[0][hindcast(sample, 5).model.sensors]
+    assert first == 203
+    assert np.all(np.array(new) // 200 == 7)
     assert np.diff(np.sort(new)).min() >= 5
-    assert f"thinned grid of {sample.n_places} of the 4,800 points" in page_of(data, n_sensors=5, **options)
-    assert sample.n_places < 600
+    assert f"thinned grid of {sample.n_points:,} of the 30,000 points" in page_of(data, n_sensors=5, **options)
+    assert sample.n_points < 16_000
 
 
 @pytest.mark.parametrize("case", ["three snapshots", "gaps", "existing only", "low rank", "two variables"])

@@ -1,7 +1,6 @@
 """The sparse solvers against scikit-learn, SciPy, optimality conditions and exact recovery."""
 
 import functools
-import importlib
 
 import numpy as np
 import pytest
@@ -31,14 +30,10 @@ def each(solvers):
     return pytest.mark.parametrize("solver", solvers.values(), ids=solvers)
 
 
-def module(name):
-    return importlib.import_module(f"gpurecon.solvers.{name}")
-
-
-def run(put, solver, design, readings, **options):
-    design = put(design)
-    result = solver(design, put(readings), **options)
-    assert (backend_of(result), result.dtype) == (backend_of(design), design.dtype)
+def run(put, solver, sensing, readings, **options):
+    sensing = put(sensing)
+    result = solver(sensing, put(readings), **options)
+    assert (backend_of(result), result.dtype) == (backend_of(sensing), sensing.dtype)
     return to_host(result)
 
 
@@ -57,17 +52,17 @@ def with_outages(rng, readings):
     return readings
 
 
-def snapshots(design, readings, found):
+def snapshots(sensing, readings, found):
     for reading, coefficients in zip(readings.T, found.T, strict=True):
         seen = ~np.isnan(reading)
-        yield design[seen], reading[seen], coefficients
+        yield sensing[seen], reading[seen], coefficients
 
 
-def least_l1_norm(design, reading):
+def least_l1_norm(sensing, reading):
     """By linear programming, among the least-squares solutions."""
-    rows = scipy.linalg.orth(design.T).T
-    target = rows @ np.linalg.lstsq(design, reading)[0]
-    return linprog(np.ones(2 * design.shape[1]), A_eq=np.hstack([rows, -rows]), b_eq=target).fun
+    rows = scipy.linalg.orth(sensing.T).T
+    target = rows @ np.linalg.lstsq(sensing, reading)[0]
+    return linprog(np.ones(2 * sensing.shape[1]), A_eq=np.hstack([rows, -rows]), b_eq=target).fun
 
 
 def assert_subgradient(pull, coefficients, tolerance):
@@ -80,48 +75,48 @@ def assert_subgradient(pull, coefficients, tolerance):
 @each_kind
 @pytest.mark.parametrize("shape", [(50, 70), (45, 45), (60, 20)], ids=str)
 def test_exact_recovery_with_sensors_down(put, rng, solver, kind, shape):
-    design, signals = normal(rng, shape, kind), sparse_signals(rng, shape[1], [5, 5, 4, 2, 1, 0], kind)
-    found = run(put, solver, design, with_outages(rng, design @ signals))
+    sensing, signals = normal(rng, shape, kind), sparse_signals(rng, shape[1], [5, 5, 4, 2, 1, 0], kind)
+    found = run(put, solver, sensing, with_outages(rng, sensing @ signals))
     assert_allclose(found, signals, atol=1e-7)
     assert_array_equal(found != 0, signals != 0)
 
 
 @each_shape
 def test_omp_is_scikit_learns(put, rng, shape):
-    design, readings = normal(rng, shape) * np.logspace(-3, 3, shape[1]), normal(rng, (shape[0], 6))
-    norms = np.linalg.norm(design, axis=0)
-    expected = orthogonal_mp(design / norms, readings, n_nonzero_coefs=7) / norms[:, None]
-    assert_allclose(run(put, omp, design, readings, sparsity=7), expected, rtol=1e-9)
+    sensing, readings = normal(rng, shape) * np.logspace(-3, 3, shape[1]), normal(rng, (shape[0], 6))
+    norms = np.linalg.norm(sensing, axis=0)
+    expected = orthogonal_mp(sensing / norms, readings, n_nonzero_coefs=7) / norms[:, None]
+    assert_allclose(run(put, omp, sensing, readings, sparsity=7), expected, rtol=1e-9)
 
 
 @each(GREEDY)
 @each_kind
 @each_shape
 def test_greedy_results_are_least_squares_on_their_support(rng, solver, kind, shape):
-    design, readings = normal(rng, shape, kind), with_outages(rng, normal(rng, (shape[0], 8), kind))
-    for rows, reading, found in snapshots(design, readings, solver(design, readings, sparsity=6)):
+    sensing, readings = normal(rng, shape, kind), with_outages(rng, normal(rng, (shape[0], 8), kind))
+    for rows, reading, found in snapshots(sensing, readings, solver(sensing, readings, sparsity=6)):
         assert np.count_nonzero(found) == min(6, len(reading))
         assert_allclose(found[found != 0], np.linalg.lstsq(rows[:, found != 0], reading)[0], atol=1e-9)
 
 
 @each(GREEDY)
 def test_greedy_choice_ignores_column_norms(rng, solver):
-    design, readings, norms = normal(rng, (40, 60)), normal(rng, (40, 5)), np.logspace(-6, 6, 60)
-    expected = solver(design, readings, sparsity=4)
-    assert_allclose(solver(design * norms, readings, sparsity=4) * norms[:, None], expected, atol=1e-10)
+    sensing, readings, norms = normal(rng, (40, 60)), normal(rng, (40, 5)), np.logspace(-6, 6, 60)
+    expected = solver(sensing, readings, sparsity=4)
+    assert_allclose(solver(sensing * norms, readings, sparsity=4) * norms[:, None], expected, atol=1e-10)
 
 
 @each(GREEDY)
 def test_greedy_fit_does_not_square_the_condition_number(solver):
-    design, signal = np.vander(np.linspace(0, 1, 40), 10), np.resize([1.0, -1.0], (10, 1))
-    assert_allclose(solver(design, design @ signal, sparsity=10), signal, atol=1e-7)
+    sensing, signal = np.vander(np.linspace(0, 1, 40), 10), np.resize([1.0, -1.0], (10, 1))
+    assert_allclose(solver(sensing, sensing @ signal, sparsity=10), signal, atol=1e-7)
 
 
 @each(GREEDY)
 def test_fewer_readings_than_sparsity(put, rng, solver):
-    design, readings = normal(rng, (6, 20)), normal(rng, (6, 3))
+    sensing, readings = normal(rng, (6, 20)), normal(rng, (6, 3))
     readings[2:, 1] = np.nan
-    for rows, reading, found in snapshots(design, readings, run(put, solver, design, readings, sparsity=30)):
+    for rows, reading, found in snapshots(sensing, readings, run(put, solver, sensing, readings, sparsity=30)):
         assert np.count_nonzero(found) == len(reading)
         assert_allclose(rows @ found, reading, atol=1e-10)
 
@@ -129,49 +124,49 @@ def test_fewer_readings_than_sparsity(put, rng, solver):
 @each(EXACT)
 @each_kind
 def test_zero_and_repeated_columns_and_rows(put, rng, solver, kind):
-    design, signals = normal(rng, (50, 30), kind), sparse_signals(rng, 30, [5] * 4, kind)
-    design[3], design[4] = 0, design[5]
-    readings = design @ signals
-    design = np.hstack([design, -design, np.zeros((50, 1)), 1e-17 * normal(rng, (50, 1))])
-    found = run(put, solver, design, readings)
+    sensing, signals = normal(rng, (50, 30), kind), sparse_signals(rng, 30, [5] * 4, kind)
+    sensing[3], sensing[4] = 0, sensing[5]
+    readings = sensing @ signals
+    sensing = np.hstack([sensing, -sensing, np.zeros((50, 1)), 1e-17 * normal(rng, (50, 1))])
+    found = run(put, solver, sensing, readings)
     assert_allclose(found[:30] - found[30:60], signals, atol=1e-7)
     assert_array_equal(found[60:], 0)
 
 
 @each(ALL)
 def test_nothing_to_explain(put, rng, solver):
-    design, readings = normal(rng, (8, 12)), normal(rng, (8, 3))
+    sensing, readings = normal(rng, (8, 12)), normal(rng, (8, 3))
     readings[:, 0], readings[:, 1] = 0, np.nan
-    found = run(put, solver, design, readings)
+    found = run(put, solver, sensing, readings)
     assert_array_equal(found[:, :2], 0)
-    assert_allclose(found[:, 2:], solver(design, readings[:, 2:]), atol=2e-3)
-    assert_array_equal(run(put, solver, 0 * design, readings), 0)
-    assert run(put, solver, design, readings[:, :0]).shape == (12, 0)
+    assert_allclose(found[:, 2:], solver(sensing, readings[:, 2:]), atol=2e-3)
+    assert_array_equal(run(put, solver, 0 * sensing, readings), 0)
+    assert run(put, solver, sensing, readings[:, :0]).shape == (12, 0)
 
 
 @each(ALL)
 @pytest.mark.parametrize("unit", [2.0**-600, 2.0**600], ids=["tiny", "huge"])
 def test_units_do_not_matter(rng, solver, unit):
-    design, readings = normal(rng, (12, 20)), normal(rng, (12, 2))
-    expected = solver(design, readings)
-    assert_array_equal(solver(design * unit, readings * unit), expected)
-    assert_array_equal(solver(design, readings * [unit, 1 / unit]), expected * [unit, 1 / unit])
+    sensing, readings = normal(rng, (12, 20)), normal(rng, (12, 2))
+    expected = solver(sensing, readings)
+    assert_array_equal(solver(sensing * unit, readings * unit), expected)
+    assert_array_equal(solver(sensing, readings * [unit, 1 / unit]), expected * [unit, 1 / unit])
 
 
 @each(ALL)
 def test_chunks_do_not_matter(put, rng, solver, monkeypatch):
-    design = normal(rng, (14, 16))
-    readings = with_outages(rng, design @ sparse_signals(rng, 16, [1, 2, 3, 4, 5]))
-    expected = solver(design, readings)
+    sensing = normal(rng, (14, 16))
+    readings = with_outages(rng, sensing @ sparse_signals(rng, 16, [1, 2, 3, 4, 5]))
+    expected = solver(sensing, readings)
     monkeypatch.setattr(Backend, "batch_length", lambda self, entries: max(1, 40 // entries))
-    assert_allclose(run(put, solver, design, readings), expected, atol=1e-3)
+    assert_allclose(run(put, solver, sensing, readings), expected, atol=1e-3)
 
 
 @each_shape
 @pytest.mark.parametrize("alpha", [0.2, 0.01])
 def test_lasso_is_scikit_learns(put, rng, shape, alpha):
-    design, readings = normal(rng, shape), with_outages(rng, normal(rng, (shape[0], 4)))
-    for rows, reading, found in snapshots(design, readings, run(put, lasso, design, readings, alpha=alpha)):
+    sensing, readings = normal(rng, shape), with_outages(rng, normal(rng, (shape[0], 4)))
+    for rows, reading, found in snapshots(sensing, readings, run(put, lasso, sensing, readings, alpha=alpha)):
         expected = Lasso(alpha, fit_intercept=False, tol=1e-12, max_iter=10**6).fit(rows, reading).coef_
         ours, theirs = (np.mean((rows @ a - reading) ** 2) / 2 + alpha * np.abs(a).sum() for a in (found, expected))
         assert ours == pytest.approx(theirs, rel=1e-6)
@@ -181,21 +176,19 @@ def test_lasso_is_scikit_learns(put, rng, shape, alpha):
 
 @each_kind
 @each_shape
-@pytest.mark.parametrize("iterations", [None, (1,)], ids=["splitting", "interior"])
-def test_default_lasso_is_optimal(rng, kind, shape, iterations, monkeypatch):
-    if iterations:
-        monkeypatch.setattr(module("splitting"), "_ITERATIONS", iterations)
-    design = normal(rng, shape, kind) * np.logspace(-2, 2, shape[1])
+@pytest.mark.parametrize("max_rounds", [20, 0], ids=["splitting", "interior"])
+def test_default_lasso_is_optimal(rng, kind, shape, max_rounds):
+    sensing = normal(rng, shape, kind) * np.logspace(-2, 2, shape[1])
     readings = with_outages(rng, normal(rng, (shape[0], 5), kind))
-    for rows, reading, found in snapshots(design, readings, lasso(design, readings)):
+    for rows, reading, found in snapshots(sensing, readings, lasso(sensing, readings, max_rounds=max_rounds)):
         penalty = 1e-3 * np.abs(rows.conj().T @ reading).max()
         assert_subgradient(rows.conj().T @ (reading - rows @ found) / penalty, found, 1e-2)
 
 
 def test_complex_lasso_on_orthonormal_columns_shrinks(put, rng):
-    design, signals = np.linalg.qr(normal(rng, (10, 6), complex))[0], normal(rng, (6, 4), complex)
+    sensing, signals = np.linalg.qr(normal(rng, (10, 6), complex))[0], normal(rng, (6, 4), complex)
     expected = np.sign(signals) * np.maximum(np.abs(signals) - 1, 0)
-    assert_allclose(run(put, lasso, design, design @ signals, alpha=0.1), expected, atol=1e-5)
+    assert_allclose(run(put, lasso, sensing, sensing @ signals, alpha=0.1), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("alpha", [10.0, 1e308])
@@ -207,9 +200,9 @@ def test_large_alpha_leaves_nothing(rng, alpha):
 @pytest.mark.parametrize("rank", [None, 6])
 @each({"basis_pursuit": basis_pursuit, "lasso": functools.partial(lasso, alpha=0.0)})
 def test_least_l1_is_linprogs(put, rng, solver, shape, rank):
-    design = normal(rng, shape) if rank is None else normal(rng, (shape[0], rank)) @ normal(rng, (rank, shape[1]))
+    sensing = normal(rng, shape) if rank is None else normal(rng, (shape[0], rank)) @ normal(rng, (rank, shape[1]))
     readings = with_outages(rng, normal(rng, (shape[0], 3)))
-    for rows, reading, found in snapshots(design, readings, run(put, solver, design, readings)):
+    for rows, reading, found in snapshots(sensing, readings, run(put, solver, sensing, readings)):
         assert np.abs(found).sum() == pytest.approx(least_l1_norm(rows, reading), rel=1e-7)
         assert_allclose(rows.T @ (reading - rows @ found), 0, atol=1e-5)
 
@@ -217,11 +210,11 @@ def test_least_l1_is_linprogs(put, rng, solver, shape, rank):
 @each_kind
 @pytest.mark.parametrize("shape", [(20, 40), (24, 24), (30, 26)], ids=str)
 def test_denoising_is_optimal_at_the_expected_residual(put, rng, kind, shape):
-    design, noise = normal(rng, shape, kind), rng.uniform(0.02, 0.2, shape[0])
-    readings = design @ sparse_signals(rng, shape[1], [3, 4, 5], kind) + noise[:, None] * normal(rng, (shape[0], 3))
+    sensing, noise = normal(rng, shape, kind), rng.uniform(0.02, 0.2, shape[0])
+    readings = sensing @ sparse_signals(rng, shape[1], [3, 4, 5], kind) + noise[:, None] * normal(rng, (shape[0], 3))
     readings = with_outages(rng, readings)
-    found = run(put, basis_pursuit, design, readings, noise=put(noise))
-    for rows, reading, coefficients in snapshots(design / noise[:, None], readings / noise[:, None], found):
+    found = run(put, basis_pursuit, sensing, readings, noise=put(noise))
+    for rows, reading, coefficients in snapshots(sensing / noise[:, None], readings / noise[:, None], found):
         residual = reading - rows @ coefficients
         assert np.mean(np.abs(residual) ** 2) == pytest.approx(1, rel=1e-4)
         pull = rows.conj().T @ residual
@@ -230,8 +223,8 @@ def test_denoising_is_optimal_at_the_expected_residual(put, rng, kind, shape):
 
 @pytest.mark.parametrize("factors", [np.logspace(-5, 5, 24), np.logspace(-4, 4, 20)[:, None]], ids=["columns", "rows"])
 def test_basis_pursuit_meets_the_readings_of_a_graded_design(rng, factors):
-    design, readings = normal(rng, (20, 24)) * factors, normal(rng, (20, 6))
-    assert_allclose(design @ basis_pursuit(design, readings), readings, atol=1e-5)
+    sensing, readings = normal(rng, (20, 24)) * factors, normal(rng, (20, 6))
+    assert_allclose(sensing @ basis_pursuit(sensing, readings), readings, atol=1e-5)
 
 
 def test_denoising_at_its_limits(rng):
@@ -243,14 +236,17 @@ def test_denoising_at_its_limits(rng):
     assert np.abs(residual[:6]).max() < 1e-6 < np.abs(residual[6:]).min()
 
 
-@pytest.mark.parametrize("name", ["cosamp", "lasso", "basis_pursuit"])
-def test_failure_to_converge_is_counted(rng, name, monkeypatch):
-    monkeypatch.setattr(module("cosamp"), "_ROUNDS", 1)
-    monkeypatch.setattr(module("cosamp"), "_PATIENCE", 10)
-    monkeypatch.setattr(module("splitting"), "_ITERATIONS", (1,))
-    monkeypatch.setattr(module("interior"), "_ITERATIONS", 3)
+@pytest.mark.parametrize(
+    ("name", "limits"),
+    [
+        ("cosamp", {"max_rounds": 1}),
+        ("lasso", {"max_rounds": 0, "max_iterations": 3}),
+        ("basis_pursuit", {"max_iterations": 3}),
+    ],
+)
+def test_failure_to_converge_is_counted(rng, name, limits):
     with pytest.warns(RuntimeWarning, match=f"{name} did not converge for 2 of 3 snapshots"):
-        found = ALL[name](normal(rng, (20, 40)), normal(rng, (20, 3)) * [1, 0, 1])
+        found = ALL[name](normal(rng, (20, 40)), normal(rng, (20, 3)) * [1, 0, 1], **limits)
     assert np.isfinite(found).all()
 
 
@@ -262,8 +258,8 @@ def test_ocean_modes_converge(data_dir, rng, n_sensors):
     field -= field[:, :96].mean(axis=1, keepdims=True)
     modes = np.linalg.svd(field[:, :96], full_matrices=False)[0][:, :60]
     sensors = rng.choice(len(field), n_sensors, replace=False)
-    design, readings = modes[sensors], with_outages(rng, field[sensors, 96:])
+    sensing, readings = modes[sensors], with_outages(rng, field[sensors, 96:])
     for solver in [*ALL.values(), functools.partial(basis_pursuit, noise=np.full(n_sensors, 0.3))]:
-        assert np.nanstd(readings - design @ solver(design, readings)) < 0.5 * np.nanstd(readings)
-    for rows, reading, found in snapshots(design, readings, basis_pursuit(design, readings)):
+        assert np.nanstd(readings - sensing @ solver(sensing, readings)) < 0.5 * np.nanstd(readings)
+    for rows, reading, found in snapshots(sensing, readings, basis_pursuit(sensing, readings)):
         assert np.abs(found).sum() == pytest.approx(least_l1_norm(rows, reading), rel=1e-6)

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from ...api.fit import fit
 from ...datasets import cylinder_wake
-from ...model.fitting import fit
 from ...model.model import Model
 from ...model.summary import numbers
 from ..options import Machine, option

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
+from ...api.fill_gaps import fill_gaps
 from ...backend import report
 from ...files.atomic import atomic
-from ...model.filling import fill_gaps
 from ..options import Data, Force, Machine, Seed, option
 from ..outcome import Outcome, of_device, of_files
 from ..writing import check_file

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from ...model.storage import load
+from ...api.load import load
 from ..options import TimeAxis
 from ..outcome import Outcome, of_model
 
@@ -31,18 +31,18 @@ def info(
     held = describe(files, time_axis=time_axis)
     rows = [
         {
-            "variable": own.name,
-            "shape": " x ".join(f"{d} {n}" for d, n in zip(own.dims, own.shape, strict=True))
-            if own.dims
-            else " x ".join(map(str, own.shape)),
-            "type": own.dtype,
-            "units": own.units,
-            "snapshots": own.n_snapshots,
-            "times": " to ".join(dict.fromkeys(own.time_range or ())),
-            "positions": ", ".join(own.coordinates),
-            "description": own.long_name,
+            "variable": variable.name,
+            "shape": " x ".join(f"{d} {n}" for d, n in zip(variable.dims, variable.shape, strict=True))
+            if variable.dims
+            else " x ".join(map(str, variable.shape)),
+            "type": variable.dtype,
+            "units": variable.units,
+            "snapshots": variable.n_snapshots,
+            "times": " to ".join(dict.fromkeys(variable.time_range or ())),
+            "positions": ", ".join(variable.coordinates),
+            "description": variable.long_name,
         }
-        for own in held.variables
+        for variable in held.variables
     ]
     filled = [{name: value for name, value in row.items() if any(other[name] for other in rows)} for row in rows]
     others = ", ".join(f"{name} ({' x '.join(map(str, shape)) or 'one value'})" for name, shape in held.others.items())
@@ -50,8 +50,11 @@ def info(
         (not rows, "No numeric field over time."),
         (others, f"Other arrays: {others}"),
         (len(rows) > 1, "Choose one or more variables with --var."),
-        (any(own.time_dim is None for own in held.variables), "Say which axis is time with --time-axis."),
-        (any(own.n_snapshots == 1 for own in held.variables), "One snapshot is too few to learn from: add files."),
+        (any(variable.time_dim is None for variable in held.variables), "Say which axis is time with --time-axis."),
+        (
+            any(variable.n_snapshots == 1 for variable in held.variables),
+            "One snapshot is too few to learn from: add files.",
+        ),
     ]
     title = held.files[0] if len(held.files) == 1 else f"{len(held.files)} files, {held.files[0]} to {held.files[-1]}"
     return Outcome(asdict(held), [title, "", filled, "", *(text for applies, text in remarks if applies)])

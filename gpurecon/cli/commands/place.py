@@ -4,8 +4,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from ...model.fitting import fit
-from ..options import Data, Force, Machine, Method, Site, option
+from ...api.fit import fit
+from ..options import Data, Force, Machine, Method, Site, SolverOptions, option
 from ..outcome import Outcome, of_files
 from ..writing import check_folder, staged
 
@@ -14,6 +14,7 @@ def place(
     out: Annotated[Path, option("DIR", "The folder to write to.")],
     data: Data,
     how: Method,
+    of_solver: SolverOptions,
     site: Site,
     machine: Machine,
     force: Force = False,
@@ -24,7 +25,7 @@ def place(
     """
     from .. import fitting, plan, reading
 
-    keywords = fitting.method_keywords(how) | machine.keywords
+    keywords = fitting.method_keywords(how, of_solver) | machine.keywords
     paths = reading.paths_of(data.files)
     check_folder(out, plan.NAMES, force, [*paths, *fitting.site_paths(site)])
     plan.refuse_filled_template(out)
@@ -33,19 +34,21 @@ def place(
     inside = fields.inside if data.scheduler else reading.read_once(fields.inside, keywords["memory"])
     with reading.computing(data, inside) as (snapshots,):
         model = fit(snapshots, **keywords)
-        title = f"{model.network.size} sensors for {', '.join(map(str, fields.inside))}"
+        title = f"{model.observation.size} sensors for {', '.join(map(str, fields.inside))}"
         with staged(out, force) as (stage, written):
-            outcome = plan.write_plan(stage, model, snapshots, keywords, title, _settings(paths, data, how, site))
+            outcome = plan.write_plan(
+                stage, model, snapshots, keywords, title, _settings(paths, data, how, of_solver, site)
+            )
     if out / plan.GEOJSON not in written:
         # It would show the sensors of the result that was replaced.
         (out / plan.GEOJSON).unlink(missing_ok=True)
     return outcome + of_files(written)
 
 
-def _settings(paths: list[Path], data: Data, method: Method, site: Site) -> dict[str, str]:
+def _settings(paths: list[Path], data: Data, method: Method, of_solver: SolverOptions, site: Site) -> dict[str, str]:
     """The options as typed. A page may be passed on, so it names files without their folders."""
     names = paths[0].name if len(paths) == 1 else f"{len(paths)} files, {paths[0].name} to {paths[-1].name}"
-    given = asdict(data) | asdict(method) | asdict(site) | {"files": None, "scheduler": None}
+    given = asdict(data) | asdict(method) | of_solver | asdict(site) | {"files": None, "scheduler": None}
     return {"data": names} | {
         f"--{name.replace('_', '-')}": ",".join(value) if isinstance(value, list) else Path(str(value)).name
         for name, value in given.items()

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from ...model import reconstruction
-from ..options import Data, Force, HeldOut, Machine, Method, Site, option
+from ...api import reconstruct as api
+from ..options import Data, Force, Machine, Method, Site, SolverOptions, TestData, option
 from ..outcome import Outcome, of_files, of_model, of_score
 from ..writing import check_file
 
@@ -13,8 +13,9 @@ def reconstruct(
     *,
     out: Annotated[Path | None, option("FILE", "Write the rebuilt snapshots to this .nc or .npy file.")] = None,
     data: Data,
-    held_out: HeldOut,
+    held_out: TestData,
     how: Method,
+    of_solver: SolverOptions,
     basis: Annotated[str | None, option("NAME", "dct, fourier or wavelet, in place of POD modes.")] = None,
     site: Site,
     machine: Machine,
@@ -26,7 +27,7 @@ def reconstruct(
     """
     from .. import fitting, reading
 
-    keywords: dict[str, Any] = fitting.method_keywords(how) | machine.keywords | {"basis": basis}
+    keywords: dict[str, Any] = fitting.method_keywords(how, of_solver) | machine.keywords | {"basis": basis}
     paths = reading.paths_of(data.files, held_out.test)
     if out is not None:
         check_file(out, (".nc", ".npy"), force, [*paths, *fitting.site_paths(site)])
@@ -34,7 +35,7 @@ def reconstruct(
     fields = reading.open_fields(data)
     keywords |= fitting.site_keywords(site, fields)
     with reading.computing(data, *reading.split(data, fields, held_out)) as (training, test):
-        result = reconstruction.reconstruct(training, test=test, **keywords)
+        result = api.reconstruct(training, test=test, **keywords)
         title = "On held-out snapshots" if result.is_held_out else "On the training snapshots, which flatter it"
         outcome = of_score(result.model, result.score, title) + of_model(result.model)
         sensors = result.model.sensor_table().to_dict("records")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from ...checks import check_name
 from ...placers import PLACERS
 from ...studies import sweep as study
-from ..options import Data, Force, HeldOut, Machine, Site, listed, option
+from ..options import Data, Force, Machine, Site, TestData, listed, option
 from ..outcome import Outcome, of_device, of_files
 from ..writing import check_folder, staged
 
@@ -17,7 +17,7 @@ def sweep(
     *,
     out: Annotated[Path | None, option("DIR", f"Write {_TABLE} and {_PICTURE} to this folder.")] = None,
     data: Data,
-    held_out: HeldOut,
+    held_out: TestData,
     modes: Annotated[list[str] | None, option("K,...", "Such as 2,4,8 or 2:20:2. Default: 1 to 6 times K95.")] = None,
     sensors: Annotated[list[str] | None, option("N,...", "Likewise. Default: 1 to 12 times K95.")] = None,
     placers: Annotated[

@@ -1,0 +1,91 @@
+"""How many sensors and modes a fit uses where the caller does not say."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..decomposition.modes import Spectrum
+from ..estimators.protocol import Estimator
+from ..solvers.entries import Sizes
+from .options import Options
+
+
+@dataclass(frozen=True, eq=False)
+class Counts:
+    """The number of sensors lies between `least` and `most`."""
+
+    options: Options
+    least: int
+    most: int
+    sensors_per_mode: int = 10
+    """The paper's error curves flatten at about this many sensors for each mode of K95."""
+    most_for_a_target: int = 500
+    most_seen: int = 512
+    """Modes beyond these do not change where the variance placer goes."""
+    kept_to_fill: tuple[int, int] = (50, 200)
+    """The model's basis has K99 modes, within these limits."""
+
+    @property
+    def asked(self) -> int | None:
+        """The number of sensors, if that does not depend on the spectrum."""
+        if self.options.n_sensors is None:
+            return self.most if self.least == self.most else None
+        return min(self.options.n_sensors, self.most)
+
+    def sensors(self, spectrum: Spectrum) -> int:
+        default = self.sensors_per_mode * spectrum.found_for(0.95)
+        default = default if self.options.target_rmse is None else self.most_for_a_target
+        return self.asked or min(max(default, self.least), self.most)
+
+    def estimator(self, spectrum: Spectrum, n_sensors: int, n_modes: int | None) -> Estimator:
+        """Untuned, inside `n_modes` patterns, and with a value for each option that has a default."""
+        sizes = Sizes(spectrum.modes_for(0.99), n_sensors, n_modes or spectrum.resolved)
+        values = dict(self._entry.values)
+        for name, option in self._entry.options.items():
+            if name in values:
+                option.check_fits(values[name], name, sizes.n_modes)
+            elif option.default is not None:
+                values[name] = option.default(sizes) if callable(option.default) else option.default
+        return replace(self._entry, n_modes=n_modes, values=values)
+
+    def in_estimate(self, spectrum: Spectrum, n_sensors: int) -> int | None:
+        """The modes that the estimate stays inside; None for all."""
+        if asked := modes_asked(self.options, spectrum):
+            return asked
+        count = self._entry.mode_rule.of_pod(spectrum.modes_for(0.99), n_sensors)
+        entry = self._entry
+        return count and max([count, *(int(n) for name, n in entry.values.items() if entry.options[name].counts_modes)])
+
+    def in_generic_basis(self, n_sensors: int) -> int:
+        return self.options.n_modes or max(1, int(self._entry.mode_rule.per_sensor * n_sensors))
+
+    def seen_by_placer(self, spectrum: Spectrum, n_sensors: int) -> int:
+        return {
+            "all": min(max(spectrum.resolved, n_sensors), self.most_seen),
+            "sensors": n_sensors,
+            "estimate": self.in_estimate(spectrum, n_sensors) or n_sensors,
+            "none": 1,
+        }[self.options.placer_entry.sees]
+
+    def kept(self, spectrum: Spectrum) -> int:
+        """The modes of the model's basis."""
+        if self.options.basis is not None:
+            return len(spectrum.values)
+        least, most = self.kept_to_fill
+        for_filling = max(1, min(spectrum.resolved, max(least, min(spectrum.modes_for(0.99), most))))
+        estimate = self.in_estimate(spectrum, self.sensors(spectrum))
+        return estimate if estimate and modes_asked(self.options, spectrum) else max(estimate or 0, for_filling)
+
+    def wanted(self, spectrum: Spectrum) -> int:
+        """The modes that the POD must form."""
+        n_sensors = self.sensors(spectrum)
+        return max(self.kept(spectrum), self.seen_by_placer(spectrum, n_sensors) if n_sensors > self.least else 0)
+
+    @cached_property
+    def _entry(self) -> Estimator:
+        return self.options.estimator
+
+
+def modes_asked(options: Options, spectrum: Spectrum) -> int | None:
+    return options.n_modes if options.energy is None else spectrum.modes_for(options.energy)

@@ -1,0 +1,147 @@
+"""`fit`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from ..backend import Reporter, Runner
+from ..fields.snapshots import Snapshots
+from ..model.basis import Basis
+from ..model.model import Model
+from ..model.summary import Summary
+from ..selection.design import choose_design
+from ..selection.final_pass import final_pass
+from ..training.prepare import Training, opened, prepare
+from .options import Options
+from .problem import Problem
+from .target import smallest_model, targets_of
+
+
+def fit(
+    data: Any,
+    n_sensors: int | None = None,
+    *,
+    target_rmse: float | Mapping[Any, float] | None = None,
+    placer: str | Callable[..., Any] = "variance",
+    solver: str | Callable[..., Any] = "auto",
+    n_modes: int | None = None,
+    energy: float | None = None,
+    method: str = "auto",
+    basis: Any = None,
+    measurement: Any = None,
+    alpha: float | None = None,
+    sparsity: int | None = None,
+    xp: ModuleType | str | None = None,
+    time_axis: int | str | None = None,
+    center: bool = True,
+    weights: Any = None,
+    scale: bool | None = None,
+    coords: Any = None,
+    allowed: Any = None,
+    existing: Any = None,
+    min_distance: float | None = None,
+    cost: Any = None,
+    noise: Any = None,
+    seed: int = 0,
+    memory: int | str | None = None,
+    progress: bool | Reporter = False,
+    **solver_options: float,
+) -> Model:
+    """Learn from `data`, place sensors, and return the model that rebuilds a field from their readings.
+
+    Parameters
+    ----------
+    data
+        Snapshots: an array (points, snapshots), one of more axes, a masked array, a DataArray; several variables
+        as a dict or Dataset; or a list of runs of any of those. NaN marks missing values.
+    n_sensors
+        Sensors in all, `existing` included. By default 10 x K95, or as many as fit.
+    target_rmse
+        Take the fewest sensors, up to `n_sensors` or 500, whose `expected_rmse` is at most this (a dict by variable).
+    placer
+        "variance" (default), "tapered", "deim", "qr", "mcn", "random", "kmeans", or `f(modes, n_sensors) -> rows`.
+    solver
+        "auto" (default, the same as "bayes": kriging), "l2", "cosamp", "omp", "lasso", "basis_pursuit", "stlsq", or
+        `f(sensing_matrix, readings) -> coefficients`.
+    n_modes, energy
+        Keep the estimate inside the first modes: this many, or those that hold this share of the variance.
+        Unset, "bayes" uses all, "l2" the smaller of K99 and P / 2, and a sparse solver chooses among P.
+    method
+        For the POD: "auto" (default), "snapshots" or "randomized".
+    basis
+        In place of POD modes: "dct", "fourier", "wavelet", a `Basis`, or an (N, K) array.
+    measurement
+        A (P, N) matrix in place of point sensors.
+    alpha
+        The penalty of "l2", relative to the largest squared singular value of the sampled basis, or of "lasso".
+    sparsity
+        How many modes "cosamp", "omp" and "stlsq" keep.
+    xp
+        Where to compute: None (default) where the data are, a module or its name, or "auto" for a GPU if one works.
+    time_axis
+        The axis or dimension of time. Needed for a bare array that is wider than tall or has more than two axes.
+    center
+        Whether to remove each point's mean (default).
+    weights
+        Cell areas or volumes. Labelled data with latitude and longitude are weighted by area unless this is 1.
+    scale
+        Whether to divide each of several variables by its spread. By default yes, unless their units are equal.
+    coords
+        Positions, as (N, d) Cartesian or {"lat": ..., "lon": ...} in degrees. Labelled data bring their own.
+    allowed
+        A mask of the points that may have a new sensor.
+    existing
+        Sensors already installed: flat indices, or coordinates as a mapping or a (P, d) array.
+    min_distance
+        The least spacing of new sensors, in the units of `coords`, or in km on the sphere.
+    cost
+        A price for each point, which divides its gain.
+    noise
+        The instruments' standard error: one value, one for each point, or a dict by variable.
+    seed
+        For all that is random; 0 by default, so that a call repeats.
+    memory
+        A budget in bytes, or as text such as "3GB"; by default a share of what is free. Data and results beyond it
+        are streamed, or go to scratch files.
+    progress
+        True to print the progress of long steps, or `f(step, done, total)`.
+    **solver_options
+        Any that another entry of the solvers' tables declares.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x, t = np.linspace(0, 6, 200)[:, None], np.linspace(0, 20, 50)
+    >>> model = fit(np.sin(x - t), n_sensors=2)
+    >>> later = np.sin(x - 25)
+    >>> bool(np.allclose(model.predict(later[model.sensors]), later))
+    True
+    """
+    options = Options.of_call("fit", locals())
+    with opened(data, options, options.demand) as (snapshots, runner):
+        return fit_model(snapshots, runner, options)[0]
+
+
+def fit_model(snapshots: Snapshots, runner: Runner, options: Options) -> tuple[Model, Training]:
+    limits = None if options.target_rmse is None else targets_of(options.target_rmse, snapshots.layout)
+    training = prepare(snapshots, runner, options, options.demand)
+    problem = Problem.of(training, options, must_fit=limits is None)
+    if limits is None:
+        return _model_with(problem, problem.n_sensors), training
+    least, most = problem.counts.least, problem.n_sensors
+    return smallest_model(partial(_model_with, problem), least, most, options.target_rmse, limits), training
+
+
+def _model_with(problem: Problem, count: int) -> Model:
+    training, options = problem.training, problem.options
+    sensors = problem.sensors(count)
+    design = choose_design(
+        problem.validation, sensors, problem.estimator(sensors.size), problem.placement(sensors.size)
+    )
+    fitted, patterns, errors = final_pass(problem.validation, problem.modes, design)
+    summary = Summary.of(training, design, problem.modes, problem.placer_name(sensors.size), options.solver_name)
+    basis = Basis.of(training, problem.modes.kept)
+    return Model(design.observation, fitted, patterns, basis, training.extremes, summary, errors)

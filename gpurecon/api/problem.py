@@ -1,0 +1,116 @@
+"""What is learnt once from the training data, and then serves any number of sensors up to the most."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+
+from ..decomposition.given import decompose_within
+from ..decomposition.modes import Decomposition, Spectrum, Wanted
+from ..estimators.protocol import Estimator
+from ..messages import message
+from ..selection.cross_validation import CrossValidation
+from ..selection.modes import WeightedModes
+from ..selection.placement import Placement
+from ..selection.sample import Sample
+from ..sensors.candidates import CandidateSet
+from ..sensors.measurement_matrix import MeasurementMatrix
+from ..sensors.observation import Observation
+from ..training.prepare import Training
+from .counts import Counts
+from .given_basis import patterns_of
+from .options import Options, name_of
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`n_sensors` is the most that will be placed. With `measurement` none is."""
+
+    training: Training
+    options: Options
+    candidates: CandidateSet
+    counts: Counts
+    modes: WeightedModes
+    validation: CrossValidation
+    n_sensors: int
+    measurement: MeasurementMatrix | None
+    must_fit: bool
+
+    @classmethod
+    def of(cls, training: Training, options: Options, *, must_fit: bool) -> Problem:
+        """With `must_fit`, an `n_sensors` that cannot be placed is an error; without, as many as fit are."""
+        must_fit = must_fit and options.n_sensors is not None
+        candidates, measurement = CandidateSet(training.space, options, training.is_eligible), None
+        if options.measurement is None:
+            counts = Counts(options, candidates.n_existing, candidates.n_open)
+            asked = options.n_sensors or max(counts.least, 1)
+            candidates.check_count(asked if must_fit else min(asked, max(counts.most, 1)))
+        else:
+            measurement = _measurement(training, options)
+            counts = Counts(options, measurement.size, measurement.size)
+        if options.basis is None:
+            found, given = decompose(training, counts.wanted, options.n_modes), None
+            n_sensors = counts.sensors(found.spectrum)
+        else:
+            n_sensors = counts.asked or counts.sensors(decompose(training, _k95).spectrum)
+            patterns = patterns_of(options.basis, training.space, options.n_modes, counts.in_generic_basis(n_sensors))
+            name = options.basis if isinstance(options.basis, str) else "given"
+            found, given = decompose_within(training.anomalies, patterns, name)
+        modes = WeightedModes(training, found, counts.kept(found.spectrum), given)
+        sample = Sample(training, candidates, n_sensors, given and given.patterns)
+        validation = CrossValidation(sample, max(modes.rank, n_sensors), given)
+        return cls(training, options, candidates, counts, modes, validation, n_sensors, measurement, must_fit)
+
+    def sensors(self, count: int) -> Observation:
+        """`count` sensors, or as many as fit."""
+        if self.measurement is not None:
+            return self.measurement
+        sites = self._placement(count).on_all_sites(self.candidates, self.modes)
+        if self.must_fit:
+            self.candidates.check_placed(sites, count)
+        return self.candidates.sensors_at(sites)
+
+    def placer_name(self, count: int) -> str:
+        if self.measurement is not None:
+            return "a measurement matrix"
+        return name_of(self.options.placer) if count > self.counts.least else "the caller"
+
+    def estimator(self, count: int) -> Estimator:
+        """Untuned, for `count` sensors."""
+        modes, n_modes = self.modes, self.counts.in_estimate(self.modes.spectrum, count)
+        n_modes = modes.given.patterns.shape[0] if modes.given else n_modes and min(n_modes, modes.n_kept)
+        return replace(self.counts.estimator(modes.spectrum, count, n_modes), epsilon=self.training.anomalies.epsilon)
+
+    def placement(self, count: int) -> Placement | None:
+        """How each fold is to place `count` sensors; None if the snapshots have no say in that."""
+        is_learnt = count > self.counts.least and self.modes.given is None and self.options.placer_entry.sees != "none"
+        return self._placement(count) if is_learnt else None
+
+    def _placement(self, count: int) -> Placement:
+        n_modes = min(self.modes.rank, self.counts.seen_by_placer(self.modes.spectrum, count))
+        return Placement(self.options.placer_entry, count, n_modes)
+
+
+def decompose(training: Training, wanted: Wanted, n_modes: int | None = None) -> Decomposition:
+    """The POD, with a warning if the caller asked for `n_modes` and the data have fewer."""
+    found = training.decompose(wanted)
+    if n_modes is not None and n_modes > (rank := found.modes.shape[0]):
+        text = message("`n_modes`={0}, but the data have rank {1}, so {1} modes are used", n_modes, rank)
+        warnings.warn(text, UserWarning, stacklevel=3)
+    return found
+
+
+def _k95(spectrum: Spectrum) -> int:
+    return spectrum.modes_for(0.95)
+
+
+def _measurement(training: Training, options: Options) -> MeasurementMatrix:
+    measurement = MeasurementMatrix.of(training.space, options.measurement)
+    placing = ("target_rmse", "allowed", "existing", "min_distance", "cost")
+    if unused := [name for name in placing if getattr(options, name) is not None]:
+        raise ValueError(f"with measurement no sensor is placed, so {', '.join(unused)} cannot apply; leave it out")
+    if options.n_sensors not in (None, measurement.size):
+        raise ValueError(
+            f"n_sensors={options.n_sensors}, but measurement has {measurement.size} rows; leave n_sensors out"
+        )
+    return measurement

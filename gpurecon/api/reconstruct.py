@@ -1,0 +1,97 @@
+"""`reconstruct`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from types import ModuleType
+from typing import Any
+
+from ..backend import Reporter
+from ..fields.output import Output
+from ..fields.snapshots import new_snapshots, training_snapshots
+from ..model.results import Reconstruction
+from ..model.scoring import Score
+from ..training.prepare import opened
+from .fit import fit_model
+from .options import Options
+
+
+def reconstruct(
+    data: Any,
+    n_sensors: int | None = None,
+    *,
+    test: Any = None,
+    out: Any = None,
+    overwrite: bool = False,
+    target_rmse: float | Mapping[Any, float] | None = None,
+    placer: str | Callable[..., Any] = "variance",
+    solver: str | Callable[..., Any] = "auto",
+    n_modes: int | None = None,
+    energy: float | None = None,
+    method: str = "auto",
+    basis: Any = None,
+    measurement: Any = None,
+    alpha: float | None = None,
+    sparsity: int | None = None,
+    xp: ModuleType | str | None = None,
+    time_axis: int | str | None = None,
+    center: bool = True,
+    weights: Any = None,
+    scale: bool | None = None,
+    coords: Any = None,
+    allowed: Any = None,
+    existing: Any = None,
+    min_distance: float | None = None,
+    cost: Any = None,
+    noise: Any = None,
+    seed: int = 0,
+    memory: int | str | None = None,
+    progress: bool | Reporter = False,
+    **solver_options: float,
+) -> Reconstruction:
+    """Learn from `data`, place sensors, and rebuild `data` from them, or else `test`.
+
+    Parameters
+    ----------
+    data, n_sensors, and the options from target_rmse on
+        As for `fit`.
+    test
+        Snapshots on the same points, which have no part in the mean, the modes or the sensors.
+    out, overwrite
+        As for `Model.predict`: the field is written during the call, block by block.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.sin(np.linspace(0, 6, 200)[:, None] - np.linspace(0, 20, 50))
+    >>> reconstruct(X[:, :40], n_sensors=2, placer="deim", test=X[:, 40:]).rmse < 1e-9
+    True
+    """
+    options = Options.of_call("reconstruct", locals())
+    # A mistake in the test data or the output should not wait for the fit.
+    given, output = training_snapshots(data, options.time_axis), None
+    rebuilt = given if test is None else new_snapshots(test, given.layout, given.matrix.dtype)
+    if out is not None:
+        output = Output(out, overwrite, given.layout, given.matrix.dtype, rebuilt.matrix.shape[1], rebuilt.times)
+        output.check()
+    with opened(given, options, options.demand) as (snapshots, runner):
+        model, training = fit_model(snapshots, runner, options)
+        if test is None:
+            matrix = training.observed
+            coefficients = model.coefficients(model.observation.read(matrix))
+        else:
+            matrix = runner.hold(rebuilt.matrix.at(model.space.rows))
+            coefficients = model.estimate(matrix, rebuilt)
+        is_lazy = test is None and not training.coverage.n_gaps and not (output and output.is_array)
+
+        def score() -> Score:
+            if is_lazy:
+                training.check_unchanged()
+            return model.compare(coefficients, matrix)
+
+        result = Reconstruction(model, coefficients, test is not None, rebuilt.times, rebuilt.is_single, output, score)
+        if not is_lazy:
+            _ = result.score
+        if output is not None:
+            model.space.write(output, [model.space.expansion(model.patterns, coefficients)])
+        return result

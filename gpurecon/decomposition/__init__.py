@@ -1,0 +1,1 @@
+"""The proper orthogonal decomposition (POD) of anomalies."""

@@ -1,0 +1,110 @@
+"""POD by the method of snapshots, at no more precision than the modes asked for need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..backend import Array, HostArray, namespace, small_algebra, to_host
+from ..linalg.basics import adjoint, cast, conj, double
+from ..linalg.decompose import graded_gram_svd, gram_svd
+from ..linalg.rank import tolerance
+from .anomalies import Anomalies
+from .modes import Decomposition, Spectrum, Wanted, is_orthonormal, left_vectors, orthonormalized, unweighted
+
+
+def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None = None, precise: bool = False) -> Decomposition:
+    """Decompose on the shorter side. `gram` is the M x M Gram matrix if known, in double precision if `precise`."""
+    n_points, n_times = anomalies.matrix.shape
+    is_wide = gram is None and n_times > n_points
+    for spectrum, right, is_precise, is_last in _ever_better(anomalies, gram, precise, is_wide):
+        count = min(wanted(spectrum), anomalies.max_rank)
+        if count > spectrum.resolved and not is_last:
+            continue
+        count = max(1, min(count, spectrum.resolved))
+        values = cast(anomalies.runner.home.asarray(spectrum.values[:count]), right.dtype)
+        # Rounding the weights to single precision leaks the first mode into those far below it.
+        is_steep = is_precise and spectrum.values[count - 1] < 3e-4 * spectrum.values[0]
+        left, defect = left_vectors(
+            anomalies, right[:, :count] / values, precise=is_steep or anomalies.needs_double, transposed=is_wide
+        )
+        # The defect is also twice the relative error of the singular values.
+        if is_last or defect < 1e-7 or is_orthonormal(defect, anomalies):
+            break
+    if not is_orthonormal(defect, anomalies):
+        left = orthonormalized(left, None if is_wide else anomalies.scale, anomalies.runner)
+    if is_wide:
+        left, right = unweighted(right[:, :count].mT, double(left).mT / values, anomalies), double(left).mT
+    return Decomposition(left, values[:, None] * adjoint(right[:, :count]), spectrum, "snapshots")
+
+
+def _ever_better(
+    anomalies: Anomalies, gram: Array | None, precise: bool, is_wide: bool
+) -> Iterator[tuple[Spectrum, Array, bool, bool]]:
+    """Spectra with their right vectors; whether products were in double precision; whether no better one follows.
+
+    A Gram matrix squares the condition number. For single-precision data, double-precision products mend that.
+    For double-precision data, the Gram matrix is taken again after turning the data to the vectors of the first.
+    """
+    is_single = anomalies.is_single
+    is_centered = anomalies.centered and not is_wide
+
+    def take_gram(precise: bool, turn: Array | None = None) -> Array:
+        (sums,) = anomalies.run(
+            _gram_block,
+            shared=[turn],
+            combine=["sum"],
+            precise=precise,
+            transposed=is_wide,
+            least=2 * anomalies.matrix.shape[not is_wide],
+            step="correlating",
+        )
+        return centered_gram(sums) if is_centered and turn is None else sums
+
+    def spectrum(values: Array, resolution: float) -> Spectrum:
+        sizes = to_host(values)[: anomalies.max_rank]
+        floor = max(resolution, anomalies.noise_floor(sizes[0]))
+        return Spectrum(sizes, anomalies.total, int((sizes > floor).sum()))
+
+    precise = precise or anomalies.needs_double
+    values, right = gram_svd(take_gram(precise) if gram is None else gram)
+    if is_single and not precise:
+        yield spectrum(values, _resolution(anomalies.total, values.shape[0])), right, False, False
+        values, right = gram_svd(take_gram(True))
+    largest = float(values[0])
+    yield spectrum(values, 0.0 if is_single else tolerance(from_gram=True, digits=3) * largest), right, True, is_single
+
+    xp = namespace(values)
+    right = right - xp.mean(right.mT, axis=1) if is_centered else right
+    values, turn = graded_gram_svd(take_gram(True, right), xp.maximum(values, tolerance(from_gram=True) * largest))
+    yield spectrum(values, 0.0), right @ turn, True, True
+
+
+def centered_gram(gram: Array) -> Array:
+    """The Gram matrix of the same rows less their means. Sound only where those means are small."""
+    size = gram.shape[0]
+    means = namespace(gram).sum(gram, axis=1) / size
+    return gram - (means[:, None] + (conj(means) - namespace(gram).sum(means) / size))
+
+
+def looks_steep(rows: HostArray, count: int, center: bool) -> bool:
+    """Whether, by a sample of `rows`, single-precision products would fail to resolve `count` modes."""
+    rows = double(rows[np.isfinite(rows).all(axis=1)])
+    if not count < min(rows.shape):
+        return False
+    rows -= center * rows.mean(axis=1, keepdims=True)
+    with small_algebra(rows):
+        energies = np.linalg.eigvalsh(adjoint(rows) @ rows)
+    # A sample understates the small values.
+    return bool(4 * energies[-count] < _resolution(energies.sum(), len(energies)) ** 2)
+
+
+def _resolution(total: float, size: int) -> float:
+    """Of a single-precision Gram matrix: each entry errs by about eps times its size, and so does each eigenvalue."""
+    return float(1e3 * np.finfo(np.float32).eps * total / size) ** 0.5
+
+
+def _gram_block(block: Array, turn: Array | None) -> tuple[Array]:
+    block = block if turn is None else block @ turn
+    return (adjoint(block) @ block,)

@@ -1,1 +1,0 @@
-"""From sensors to an estimate of the field, tuned and judged by cross-validation. Arrays in, arrays out."""

@@ -1,0 +1,68 @@
+"""Raising the rank of a factorisation step by step. Starting at full rank stalls."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..backend import Array, to_host
+from ..linalg.basics import cast
+from .factors import Factoriser, Factors
+
+_RANKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+# The share of the misfit that a sweep must remove for another to follow.
+_SWEEP_GAIN = 0.15
+# Filling costs the rank squared, so a rank K must lower the error by about (K / this)^2.
+_DEAR_RANK = 512
+# Up to this rank a step is cheap, and small enough to gain nothing by chance: try one more.
+_CHEAP_RANK = 8
+# Errors this close count as equal.
+_TIE = 1.002
+
+
+def factors_of_rank(search: Factoriser, n_modes: int, rng: np.random.Generator) -> Factors:
+    """Factors with `n_modes` modes, or as many as the matrix has room for."""
+    *_, (factors, _) = _climb(search, n_modes, rng)
+    return factors
+
+
+def factors_of_best_rank(search: Factoriser, hidden: Array, rng: np.random.Generator) -> Factors:
+    """Factors of the rank that best restores the `hidden` values (F, n, M), which `search` does not see."""
+    xp = search.xp
+    weights = cast(hidden, search.mask.dtype)
+    weights /= xp.maximum(xp.sum(weights), 1.0)
+
+    def score(factors: Factors) -> Array:
+        # Squares would let the few points that no rank can restore drown out the rest.
+        error = xp.sum(xp.abs(factors.product() - search.values) * weights) + search.floor**0.5
+        return error * (1 + (factors.n_modes / _DEAR_RANK) ** 2)
+
+    best_score, failures = math.inf, 0
+    for factors, exact in _climb(search, _RANKS[-1], rng):
+        failures += 1
+        if (present := float(score(factors))) < best_score:
+            best, best_is_exact, best_score, failures = factors, exact, present, 0
+        if exact or failures > (factors.n_modes <= _CHEAP_RANK):
+            break
+
+    # The right rank may lie between two steps.
+    ranks = range(math.ceil(best.n_modes / 2), best.n_modes + 1)
+    scores = to_host(xp.stack([score(best.leading(rank)) for rank in ranks]))
+    best = best.leading(ranks[int(np.argmax(scores <= _TIE * scores.min()))])
+    # With no noise nothing shrinks a spare mode, and the others lean on it until they are fitted again.
+    while best_is_exact and best.n_modes > 1:
+        fewer, best_is_exact = search.settle(best.leading(best.n_modes - 1), _SWEEP_GAIN)
+        best = fewer if best_is_exact else best
+    return best
+
+
+def _climb(search: Factoriser, limit: int, rng: np.random.Generator) -> Iterator[tuple[Factors, bool]]:
+    """Factors of rising rank, each started from the last, and whether they fit exactly."""
+    # The means take one dimension from each side.
+    limit = max(min(limit, min(search.values.shape) - 1), 1)
+    factors = search.start()
+    for rank in [*(rank for rank in _RANKS if rank < limit), limit]:
+        factors, exact = search.settle(search.grow(factors, rank, rng), _SWEEP_GAIN)
+        yield factors, exact

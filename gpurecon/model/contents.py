@@ -1,0 +1,142 @@
+"""The parts of a model as plain data, and back."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, fields
+from typing import Any
+
+import numpy as np
+
+from ..backend import Axis, Runner, moved
+from ..decomposition.modes import Spectrum
+from ..estimators import fitted_types
+from ..estimators.protocol import Fitted
+from ..fields.geometry import Geometry
+from ..fields.layout import Coordinate, Labels, Layout, Variable
+from ..selection.error_bars import ErrorBars
+from ..sensors.measurement_matrix import MeasurementMatrix
+from ..sensors.observation import Observation
+from ..sensors.point_sensors import PointSensors
+from ..training.space import Space
+from .basis import Basis
+from .summary import Summary
+
+
+def as_contents(
+    observation: Observation,
+    estimator: Fitted,
+    stored_patterns: Any,
+    basis: Basis,
+    extremes: Any,
+    summary: Summary,
+    errors: ErrorBars,
+) -> dict[str, Any]:
+    space, layout = basis.space, basis.space.layout
+    variables = [_fields(variable) | {"labels": _fields(variable.labels)} for variable in layout.variables]
+    sensors = {"kind": "matrix", **_fields(observation, "space")}
+    if isinstance(observation, PointSensors):
+        sensors |= {"kind": "points", "geometry": _fields(observation.geometry)}
+    kind = next(name for name, fitted_type in fitted_types().items() if type(estimator) is fitted_type)
+    return {
+        "layout": {"container": layout.container, "attrs": layout.attrs, "variables": variables},
+        "space": _fields(space, "layout", "rows", "runner")
+        | {"kept": space.rows.kept, "coords": _fields(space.coords)},
+        "observation": sensors,
+        "estimator": {"kind": kind, **estimator.saved()},
+        "patterns": stored_patterns,
+        "basis": _fields(basis, "space", "spectrum"),
+        "spectrum": _fields(basis.spectrum),
+        "errors": _fields(errors),
+        "extremes": extremes,
+        "summary": asdict(summary),
+    }
+
+
+def from_contents(saved: dict[str, Any], runner: Runner) -> tuple[Any, ...]:
+    """The arguments of `as_contents`, with the large arrays on the runner's device."""
+
+    def part(key: str, *large: str) -> dict[str, Any]:
+        return {name: moved(value, runner.home) if name in large else value for name, value in saved[key].items()}
+
+    layout = Layout(**saved["layout"] | {"variables": tuple(map(_variable, saved["layout"]["variables"]))})
+    known = part("space", "mean", "scale")
+    rows = Axis(Axis.of([variable.size for variable in layout.variables]).offsets, known.pop("kept"))
+    known["coords"] = known["coords"] and Geometry(**known["coords"])
+    space = Space(layout, rows, runner, **known)
+    sensors, estimator = part("observation", "matrix"), part("estimator", *saved["estimator"])
+    observation: Observation
+    if sensors.pop("kind") == "matrix":
+        observation = MeasurementMatrix(space, **sensors)
+    else:
+        sensors["geometry"] = sensors["geometry"] and Geometry(**sensors["geometry"])
+        observation = PointSensors(space, **sensors)
+    return (
+        observation,
+        fitted_types()[estimator.pop("kind")].restored(estimator),
+        moved(saved["patterns"], runner.home),
+        Basis(space, spectrum=Spectrum(**saved["spectrum"]), **part("basis", "patterns", "coefficients")),
+        saved["extremes"],
+        Summary(**saved["summary"]),
+        ErrorBars(**part("errors", "bars", "readings_root")),
+    )
+
+
+def check_shapes(
+    observation: Observation,
+    estimator: Fitted,
+    stored_patterns: Any,
+    basis: Basis,
+    extremes: Any,
+    summary: Summary,
+    errors: ErrorBars,
+) -> None:
+    """Raise a ValueError unless these parts, on the host, fit each other."""
+    space, n_modes = basis.space, basis.n_modes
+    n_rows, n_variables, size = space.rows.size, len(space.layout.variables), space.rows.offsets[-1]
+    for name, index, stop in [
+        ("kept", space.rows.kept, size),
+        ("points", observation.indices, space.layout.point_offsets[-1]),
+    ]:
+        if index is not None and (
+            index.ndim != 1 or len(np.unique(index)) < len(index) or ((index < 0) | (index >= stop)).any()
+        ):
+            raise ValueError(f"{name} are not distinct indices below {stop}")
+    n_channels = len(observation.channel_sensors)
+    expected = {
+        "mean": (space.mean, (n_rows,)),
+        "scale": (space.scale, (n_rows,)),
+        "factors": (space.factors, (n_variables,)),
+        "coords": (space.coords and space.coords.values[0], (size,)),
+        "modes": (basis.patterns, (n_modes, n_rows)),
+        "coefficients": (basis.coefficients, (n_modes, summary.n_snapshots + summary.n_empty)),
+        "singular values": (basis.spectrum.values[:n_modes], (n_modes,)),
+        "bars": (errors.bars, (n_rows,)),
+        "expected": (errors.expected, (n_variables,)),
+        "baseline": (errors.baseline, (n_variables,)),
+        "readings_root": (errors.readings_root, (n_channels, n_channels)),
+        "extremes": (extremes, (n_variables, 2)),
+        **{f"column {name}": (column, (observation.size,)) for name, column in observation.columns().items()},
+    }
+    for variable in space.layout.variables:
+        sizes = dict(zip(variable.labels.dims, variable.grid, strict=True)) if variable.labels else {}
+        for name, (dims, values, _) in variable.labels.coords.items() if variable.labels else ():
+            expected[f"coordinate {name}"] = (values, tuple(sizes[dim] for dim in dims))
+    for name, (array, shape) in expected.items():
+        if array is not None and np.shape(array) != shape:
+            raise ValueError(f"{name} has shape {np.shape(array)}, where {shape} is needed")
+    patterns = basis.patterns[: summary.n_modes] if stored_patterns is None else stored_patterns
+    coefficients = estimator.coefficients(observation.anomalies(observation.apply(space.mean)[:, None]))
+    if patterns.shape != (len(coefficients), n_rows):
+        raise ValueError(f"patterns has shape {patterns.shape}, where {(len(coefficients), n_rows)} is needed")
+
+
+def _fields(record: Any, *left_out: str) -> Any:
+    return record and {
+        entry.name: getattr(record, entry.name) for entry in fields(record) if entry.name not in left_out
+    }
+
+
+def _variable(saved: dict[str, Any]) -> Variable:
+    if labels := saved["labels"]:
+        labels = Labels(**labels | {"coords": {name: Coordinate(*parts) for name, parts in labels["coords"].items()}})
+    return Variable(**saved | {"labels": labels})

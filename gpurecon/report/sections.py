@@ -1,0 +1,220 @@
+"""One self-contained page on a model: its error, its sensors, and checks on data that it has not seen."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..model.model import Model
+from ..plot.canvas import Canvas, canvas_of
+from ..plot.charts import error_curve
+from ..plot.drawing import compare, draw, mark
+from ..plot.style import require_matplotlib
+from ..plot.subject import Subject
+from ..studies.curve import SensorCurve, sensor_curve
+from .checks import Hindcast, climatology_rmse, hindcast
+from .page import heading, new_axes, page, paragraph, picture, table
+from .thinning import Thinned, thinned
+
+_WIDTH = 8.4
+_MOST_EXTRA_SENSORS, _CURVE_POINTS = 20, 14
+_FEW_SNAPSHOTS = 30
+
+
+def report(model: Model, data: Any, *, title: str, settings: Mapping[str, str], options: Mapping[str, Any]) -> str:
+    """An HTML page that needs no network and runs no script.
+
+    Parameters
+    ----------
+    model
+        Fitted on all of `data`, with point sensors and POD modes.
+    data
+        An xarray Dataset. It is read once more, so load it first if it fits in memory.
+    title, settings
+        Text for the heading, and for the table of settings.
+    options
+        The keywords that `fit` was given.
+
+    Examples
+    --------
+    >>> import gpurecon as gr
+    >>> data = gr.datasets.cylinder_wake(labelled=True)[["v"]].thin(8)
+    >>> report(gr.fit(data, 3), data, title="Wake", settings={}, options={})[:15]
+    '<!DOCTYPE html>'
+    """
+    require_matplotlib()
+    if unfit := [name for name in ("basis", "measurement") if options.get(name) is not None]:
+        raise ValueError(f"the report is for point sensors and POD modes; fit the model without {' or '.join(unfit)}")
+    options = {name: value for name, value in options.items() if name not in ("n_sensors", "target_rmse")}
+    writer = _Writer(model, data, options)
+    with warnings.catch_warnings():
+        # Fewer snapshots or points may have a lower rank, which says nothing about the caller's model.
+        warnings.filterwarnings("ignore", "n_modes=.* but the data have rank")
+        parts = [*writer.errors(), *writer.sensors(), *writer.curve(), *writer.check(), *writer.error_bars()]
+    described = [paragraph(f"{line}.") for line in model.describe()[1:]]
+    return page(title, [*parts, heading("Settings"), table(["setting", "value"], settings.items()), *described])
+
+
+@dataclass(frozen=True, eq=False)
+class _Writer:
+    """Each method yields the HTML of one section."""
+
+    model: Model
+    data: Any
+    options: dict[str, Any]
+
+    def errors(self) -> Iterator[str]:
+        known, count = self.model.errors, self.model.observation.size
+        claims = [
+            f"{subject.variable.name} to be off by about {_amount(error, subject)}, against {_amount(base, subject)}"
+            for subject, error, base in zip(self._subjects, known.expected, known.baseline, strict=True)
+        ]
+        sensors = "this sensor" if count == 1 else f"these {count} sensors"
+        claim = f"With {sensors}, on data that the model has not seen, expect {claims[0]} for the mean alone"
+        yield paragraph("; ".join([claim, *claims[1:]]) + ".", lead=True)
+        columns = {"with the sensors": known.expected, "the mean alone": known.baseline}
+        seasonal = None if self._dates is None else climatology_rmse(self._sample, self._dates)
+        if seasonal is not None:
+            columns["seasonal climatology"] = np.array(seasonal)
+        rows = zip(self._subjects, *columns.values(), strict=True)
+        yield table(["error of", *columns], [[subject.label(), *(f"{x:.3g}" for x in rest)] for subject, *rest in rows])
+        summary, rival = self.model.summary, list(columns)[-1]
+        losers = [str(self._subjects[n].variable.name) for n in np.flatnonzero(known.expected > columns[rival])]
+        yield paragraph(
+            f"For {', '.join(losers)}, the sensors do worse than {rival}, which needs none." * bool(losers),
+            f"These are root-mean-square errors (RMSE) over the field, {summary.weighting.partition(',')[0]}.",
+            "They come from cross-validation: stretches of the record were hidden in turn and rebuilt from the rest.",
+            f"With only {summary.n_snapshots} snapshots they are rough." * (summary.n_snapshots < _FEW_SNAPSHOTS),
+            f"The climatology guesses each snapshot by the mean of its calendar month in the other years{self._where}."
+            * (seasonal is not None),
+        )
+
+    def sensors(self) -> Iterator[str]:
+        yield heading("Where the sensors go")
+        for subject, canvas in zip(self._subjects, self._canvases, strict=True):
+            yield self._map(subject, canvas, self.model.space.mean, "Sensors on the mean field")
+        yield paragraph("Best first. Importance is how much the expected error would rise if that sensor were lost.")
+        frame = self.model.sensor_table()
+        for column in frame.filter(regex="^importance"):
+            frame[column] = frame[column].map("{:.3g}".format)
+        yield table(frame.columns, frame.itertuples(index=False))
+
+    def curve(self) -> Iterator[str]:
+        yield heading("Error against the number of sensors")
+        if isinstance(curve := self._curve, ValueError):
+            yield paragraph(f"The curve could not be traced{self._where}: {curve}.")
+            return
+        count = len(self._subjects)
+        axes = new_axes(count, (_WIDTH / min(count, 2), 3.6), columns=2)
+        for ax, subject, error in zip(axes, self._subjects, self.model.errors.expected, strict=True):
+            error_curve(curve, variable=subject.variable.name, units=subject.units, ax=ax)
+            ax.plot(self.model.observation.size, error, "k*", markersize=11)
+            ax.set_ylim(top=max(ax.get_ylim()[1], 1.1 * error))
+        yield picture(axes[0], "Held-out error against the number of sensors")
+        yield paragraph(
+            f"By cross-validation{self._where}. The star is this model.",
+            "The dashed line is what as many modes leave out when the whole field is known.",
+        )
+
+    def check(self) -> Iterator[str]:
+        yield heading("A snapshot that was held out")
+        try:
+            trial = hindcast(self._sample, self._n_refitted)
+        except ValueError as error:
+            yield paragraph(f"No model could be fitted and tried without the end of the record: {error}.")
+            return
+        n_times = self._sample.data.sizes["time"]
+        errors = [
+            f"{subject.variable.name} {_amount(x, subject)}"
+            for subject, x in zip(self._subjects, trial.rmse, strict=True)
+        ]
+        yield paragraph(
+            f"A second model, with {trial.model.observation.size} sensors, was fitted on the first {trial.start} of",
+            f"the {n_times} snapshots{self._where}. Its mean, modes and sensors never saw the rest.",
+            "Random noise of the instruments' stated size was added to its readings."
+            * (self.options.get("noise") is not None),
+            f"Its RMSE on all that it did not see: {', '.join(errors)}. Below is {self._moment(trial.shown)}.",
+        )
+        for subject in self._subjects:
+            yield self._comparison(subject, trial)
+
+    def error_bars(self) -> Iterator[str]:
+        yield heading("Error bars")
+        yield paragraph("The standard error to expect at each point, on unseen data and with all sensors working.")
+        for subject, canvas in zip(self._subjects, self._canvases, strict=True):
+            yield self._map(subject, canvas, self.model.errors.bars, "Standard error", cmap="magma", vmin=0)
+
+    def _map(self, subject: Subject, canvas: Canvas, kept: Any, title: str, **colours: Any) -> str:
+        (ax,), values = new_axes(1, canvas.size(_WIDTH)), subject.on_grid(kept)
+        draw(ax, canvas, values, title, subject.label(kept), **colours)
+        which, points = subject.layout.points_of(self.model.sensors, subject.number)
+        mark(ax, canvas, points, values, which + 1)
+        return picture(ax, f"{title}: {subject.label(kept)}")
+
+    def _comparison(self, subject: Subject, trial: Hindcast) -> str:
+        number, points = subject.number, self._sample.points[subject.number]
+        canvas = self._canvases[number]
+        if max(strides := self._sample.strides[number]) > 1:
+            canvas = canvas_of(subject.layout, number, self.options.get("coords"), 0, strides)
+        truth, estimate = fields = np.full((2, subject.variable.size), np.nan)
+        fields[:, points] = trial.truth[number].real, trial.estimate[number].real
+        sensors = points[trial.model.space.layout.points_of(trial.model.sensors, number)[1]]
+        axes = new_axes(3, canvas.size(0.75 * _WIDTH))
+        compare(axes, canvas, truth, estimate, sensors, subject.label(), subject.has_data)
+        return picture(axes[0], f"Truth, estimate and error: {subject.label()}")
+
+    def _moment(self, index: int) -> str:
+        name = f"snapshot {index + 1}"
+        if self._dates is None:
+            return name
+        date = self._dates.values[index]
+        text = f"{date:g}" if self._dates.dtype.kind == "f" else str(date).replace("T", " ").partition(".")[0]
+        return f"{name} ({self._dates.name} {text.removesuffix(' 00:00:00')})"
+
+    @cached_property
+    def _subjects(self) -> list[Subject]:
+        return [Subject.of(self.model.space, name) for name in self.model.space.layout.names]
+
+    @cached_property
+    def _canvases(self) -> list[Canvas]:
+        return [canvas_of(subject.layout, subject.number, self.options.get("coords"), 0) for subject in self._subjects]
+
+    @cached_property
+    def _sample(self) -> Thinned:
+        return thinned(self.model, self.data, self.options)
+
+    @cached_property
+    def _curve(self) -> SensorCurve | ValueError:
+        count = self.model.observation.size
+        try:
+            most = count + min(count, _MOST_EXTRA_SENSORS)
+            return sensor_curve(self._sample.data, most, n_counts=_CURVE_POINTS, **self._sample.options)
+        except ValueError as error:
+            return error
+
+    @property
+    def _n_refitted(self) -> int:
+        """On fewer points, fewer sensors may keep their distance."""
+        placed = [] if isinstance(self._curve, ValueError) else map(len, self._curve.sensors.values())
+        return min([self.model.observation.size, *placed])
+
+    @cached_property
+    def _dates(self) -> Any:
+        labels = self.model.space.layout.variables[0].labels
+        assert labels is not None
+        along = [coord for coord in self.data.coords.values() if coord.dims == (labels.time_dim,)]
+        return min(along, key=lambda coord: (coord.dtype.kind not in "MO", coord.name != labels.time_dim), default=None)
+
+    @property
+    def _where(self) -> str:
+        taken, size = self._sample.n_points, self.model.space.sites.size
+        return f", on a thinned grid of {taken:,} of the {size:,} points" * (taken < size)
+
+
+def _amount(value: float, subject: Subject) -> str:
+    return f"{value:.3g} {subject.units}".strip()

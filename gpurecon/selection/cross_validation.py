@@ -1,0 +1,151 @@
+"""Cross-validation of any estimator, on the sample of points."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..backend import Array, HostArray, namespace, take, to_host
+from ..decomposition.given import GivenBasis
+from ..estimators.fold import Fold
+from ..estimators.patterns import BlockKernel, GivenPatterns, Patterns, Subspace
+from ..estimators.points import Points
+from ..estimators.protocol import Estimator, Split
+from ..linalg.basics import adjoint, row_squares
+from .folds import FoldModes, contiguous_folds
+from .placement import Placement, SamplePlacer
+from .sample import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One fold's `split`, and the `targets` that it is judged on. `members` are its sensors, if on the sample."""
+
+    split: Split
+    targets: Points
+    was_filled: Array | None
+    """(T, targets): the scored values that were gaps, and so do not count."""
+    members: HostArray | None = None
+
+    def with_first(self, count: int) -> Trial:
+        """With only the first `count` sensors."""
+        assert self.members is not None
+        sensors = self.split.sensors
+        channels = np.arange(sensors.values.shape[0]).reshape(-1, len(self.members))[:, :count]
+        split = replace(self.split, sensors=sensors.subset(channels.ravel()))
+        return replace(self, split=split, members=self.members[:count])
+
+    def condensed(self, estimator: Estimator) -> Trial:
+        split, targets = estimator.condensed(self.split, self.targets)
+        return replace(self, split=split, targets=targets)
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidation:
+    """Folds of the record, and what is learnt in each. `most_modes` is the most that will be asked for."""
+
+    sample: Sample
+    most_modes: int
+    given: GivenBasis | None = None
+    n_folds: int = 3
+    n_tuning_folds: int = 5
+    most_scored: int = 50
+    """In each fold."""
+    _placed: dict[Placement, HostArray] = field(default_factory=dict)
+
+    @cached_property
+    def whole(self) -> Fold:
+        return Fold.whole(self.sample.training.n_times, self.sample.training.anomalies.centered)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        return contiguous_folds(self.whole, self.n_folds, self.most_scored)
+
+    @cached_property
+    def scored(self) -> HostArray:
+        return np.concatenate([fold.scored for fold in self.folds])
+
+    @cached_property
+    def modes(self) -> FoldModes:
+        return FoldModes(self.sample, self.most_modes)
+
+    @cached_property
+    def placer(self) -> SamplePlacer:
+        return SamplePlacer(self.modes)
+
+    def tuned(self, estimator: Estimator, sensors: Points) -> Estimator:
+        if not estimator.is_tuned:
+            return estimator
+        folds = contiguous_folds(self.whole, self.n_tuning_folds, self.most_scored)
+        return estimator.tuned(
+            [self.inside_modes(estimator, Split(fold, sensors)) for fold in folds], self.sample.targets
+        )
+
+    def trials(self, sensors: Points | Placement) -> list[Trial]:
+        """For each fold: with the same `sensors`, or with sensors placed again on its training part."""
+        sample = self.sample
+        if isinstance(sensors, Points):
+            return [self._trial(fold, sensors) for fold in self.folds]
+        if sensors not in self._placed:
+            self._placed[sensors] = self.placer.place(sensors, self.folds)
+        placed = zip(self.folds, self._placed[sensors], strict=True)
+        return [self._trial(fold, sample.at(members), members) for fold, members in placed]
+
+    def cross_validate(self, estimator: Estimator, trials: Sequence[Trial]) -> HostArray:
+        """The cross-validated MSE of each variable, in the weighted space, over the points that vary."""
+        totals = []
+        for trial in trials:
+            prediction = estimator.predict_held_out(self.inside_modes(estimator, trial.split))
+            totals.append(self._totals(trial, prediction.residuals(trial.targets)))
+        return self.sample.means(*np.sum(totals, axis=0))
+
+    def baseline(self) -> HostArray:
+        """The same for the training mean alone."""
+        trials = self.trials(self.sample.targets)
+        totals = [self._totals(trial, trial.split.fold.held_out(trial.targets.values)) for trial in trials]
+        return self.sample.means(*np.sum(totals, axis=0))
+
+    def projection(self, most: int) -> HostArray:
+        """(most, variables): the same for whole snapshots projected on the fold's first 1, 2, ... modes."""
+        targets, sums = self.sample.targets, []
+        for fold in self.folds:
+            modes, left, squares = self.modes.at(targets, fold, most), fold.held_out(targets.values), []
+            for number in range(modes.shape[1]):
+                mode = modes[:, number : number + 1]
+                left = left - mode * (adjoint(mode) @ left)
+                squares.append(row_squares(left))
+            sums.append(np.pad(to_host(namespace(left).stack(squares)), ((0, most - len(squares)), (0, 0)), "edge"))
+        return np.array([self.sample.means(squares, len(self.scored)) for squares in np.sum(sums, axis=0)])
+
+    def kernel(self, estimator: Estimator, sensors: Points, whole: Patterns | None, dtype: object) -> BlockKernel:
+        """For a pass over all points: their residuals in all folds, and their `whole` patterns if given."""
+        splits = [self.inside_modes(estimator, Split(fold, sensors)) for fold in self.folds]
+        predictions = [estimator.predict_held_out(split) for split in splits]
+        return type(predictions[0].patterns).kernel(whole, predictions, dtype)
+
+    def inside_modes(self, estimator: Estimator, split: Split) -> Split:
+        """`split` with what the estimate stays inside, if anything: the given basis, or the fold's first modes."""
+        if self.given is not None:
+            return replace(split, subspace=Subspace(GivenPatterns(), split.fold.training(self.given.coefficients)))
+        if estimator.n_modes is None:
+            return split
+        return replace(split, subspace=self.modes.subspace(split.fold, estimator.n_modes))
+
+    def _trial(self, fold: Fold, sensors: Points, members: HostArray | None = None) -> Trial:
+        was_filled = None if self.sample.was_filled is None else take(self.sample.was_filled, fold.scored)
+        return Trial(Split(fold, sensors), self.sample.targets, was_filled, members)
+
+    def _totals(self, trial: Trial, residuals: Array) -> HostArray:
+        """(2, targets): the squared residuals at observed values, and their number, both weighted."""
+        squares = to_host(observed_squares(residuals, trial.was_filled))
+        n_filled = np.zeros(len(squares)) if trial.was_filled is None else to_host(trial.was_filled).sum(axis=0)
+        totals = np.stack([squares, residuals.shape[1] - n_filled])
+        return totals if trial.members is None else totals * self.sample.weights(trial.members)
+
+
+def observed_squares(residuals: Array, was_filled: Array | None) -> Array:
+    """Each point's sum of squared `residuals` (n, T), but for the values marked in `was_filled` (T, n)."""
+    return row_squares(residuals if was_filled is None else namespace(residuals).where(was_filled.mT, 0, residuals))

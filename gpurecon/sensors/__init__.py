@@ -1,0 +1,1 @@
+"""Observation operators, the sites that a sensor may take, and readings."""

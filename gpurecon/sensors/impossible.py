@@ -1,0 +1,49 @@
+"""Refusing readings that no instrument can have meant."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..backend import HostArray, to_host
+from ..messages import either, message
+from .observation import Observation
+from .readings import Readings
+
+MARKERS = (-999.0, -999.9, -999.99, -99.9, -99.99, -9999.0, -9999.9, -99999.0, -32768.0, -32767.0)
+"""Numbers that instruments write for "no value"; so do their opposites of four digits or more."""
+_ALL_MARKERS = np.array([*MARKERS, *(-marker for marker in MARKERS if marker < -9000), 1e20, 9.96921e36, -9.96921e36])
+
+
+def refuse_impossible(
+    readings: Readings, observation: Observation, extremes: HostArray, *, markers_only: bool = False
+) -> None:
+    """With lo and hi a variable's training extremes and R their distance, refuse what is outside
+    [lo - 2R, hi + 2R], and a usual marker outside [lo, hi]. Real records overshoot by well under R."""
+    values = to_host(readings.values)
+    low, high = observation.limits(extremes).T[:, :, None]
+    sizes = np.abs(values) if values.dtype.kind == "c" else values
+    is_outside = (sizes < low) | (sizes > high) | np.isinf(sizes)
+    if not is_outside.any():
+        return
+    is_marker = np.zeros_like(is_outside)
+    is_marker[is_outside] = np.isclose(sizes[is_outside, None], _ALL_MARKERS, rtol=1e-7, atol=0).any(axis=1)
+    is_far = (sizes < low - 2 * (high - low)) | (sizes > high + 2 * (high - low)) | np.isinf(sizes)
+    is_bad = is_marker if markers_only else is_marker | is_far
+    if not is_bad.any():
+        return
+    channel, time = np.argwhere(is_bad)[0]
+    variable = observation.space.layout.variables[observation.channel_variables[channel]]
+    date = next((f" ({label.values.flat[time]})" for label in (readings.times or {}).values()), "")
+    cause = (
+        "a usual marker for a missing value"
+        if is_marker[channel, time]
+        else "perhaps in other units, or a marker for a missing value"
+    )
+    finding = (
+        f"{observation.describe(observation.channel_sensors[channel])} reads {values[channel, time]:g}"
+        f"{'' if variable.name is None else f' for {variable.name!r}'} at time {time}{date}, but training values lay "
+        f"between {low[channel, 0]:g} and {high[channel, 0]:g}: {cause}. There are {is_bad.sum()} such in all."
+    )
+    remedy = either("Replace missing readings with NaN", "Leave missing values empty")
+    other = "" if markers_only else message(", or {} if they are true", either("pass check=False", "give --no-check"))
+    raise ValueError(message("{} {}{}", finding, remedy, other))

@@ -1,0 +1,92 @@
+"""Readings as the caller holds them: checked on the way in, labelled on the way out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..backend import expand_masked, to_host, unmasked
+from ..fields import labelled
+from ..fields.alignment import check_units
+from ..fields.layout import Variable
+from ..fields.snapshots import as_array, variables_of
+from .observation import Observation
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """`values` (P, T) of the channels."""
+
+    values: Any
+    times: labelled.Times | None
+    is_single: bool
+
+
+def from_caller(readings: Any, observation: Observation, *, allow_complex: bool = False) -> Readings:
+    """To the host, with masked values as NaN."""
+    layout, parts, times = observation.space.layout, [], None
+    given = variables_of(readings, layout, "readings")
+    for values, variable, which in zip(given, layout.variables, observation.sensors_of, strict=True):
+        title = "readings" if layout.container == "array" else f"readings of {variable.name!r}"
+        if labelled.is_dataarray(values):
+            values, dates = _unlabelled(values, variable, [observation.names[sensor] for sensor in which], title)
+            times = times or dates
+        values = unmasked(as_array(values, title))
+        if values.ndim not in (1, 2) or len(values) != len(which) or (values.ndim == 2 and not values.shape[1]):
+            raise ValueError(
+                f"{title} must have shape ({len(which)}, T), or ({len(which)},) for one snapshot: a row for each "
+                f"sensor, in the order of model.sensors; got shape {values.shape}"
+            )
+        if values.dtype.kind == "c" and observation.space.dtype.kind != "c" and not allow_complex:
+            raise ValueError(f"{title} are complex, but the training data were real")
+        parts.append(values)
+    if len(shapes := {part.shape[1:] for part in parts}) > 1:
+        raise ValueError(f"readings must have the same number of snapshots for each variable; got {sorted(shapes)}")
+    values = np.concatenate(parts)[observation.has_data]
+    return Readings(values.reshape(len(values), -1), times, values.ndim == 1)
+
+
+def to_caller(readings: Readings, observation: Observation) -> Any:
+    layout, values = observation.space.layout, readings.values
+    if not observation.has_data.all():
+        values = expand_masked(values.mT, observation.has_data).mT
+    parts = []
+    for variable, which in zip(layout.variables, observation.sensors_of, strict=True):
+        part, values = (
+            values[: len(which), :],
+            values[len(which) :, :] if len(which) < values.shape[0] else values[:0, :],
+        )
+        part = part[:, 0] if readings.is_single else part
+        if variable.labels is not None:
+            import xarray
+
+            dim = "sensor" if len(layout.grids) == 1 else f"sensor_{variable.name}"
+            coords = {dim: np.array(observation.names)[which], **(readings.times or {})}
+            dims = (dim, variable.labels.time_dim)[: part.ndim]
+            part = xarray.DataArray(
+                to_host(part), coords, dims, variable.name, labelled.describing(variable.labels.attrs)
+            )
+        parts.append(part)
+    return labelled.to_container(parts, layout)
+
+
+def _unlabelled(values: Any, variable: Variable, names: list[str], title: str) -> tuple[Any, labelled.Times | None]:
+    """Sensors first, and in the model's order if they are named."""
+    dim = next((dim for dim in values.dims if str(dim).startswith("sensor")), None)
+    if dim is None and values.ndim:
+        dim = next((dim for dim in values.dims if dim != labelled.time_dim(values)), values.dims[0])
+    if dim is None:
+        return values.values, None
+    if dim in values.coords and values[dim].dtype.kind in "OUT":
+        if unknown := sorted(set(values[dim].values.tolist()) - set(names)):
+            raise ValueError(f"{title} name the sensors {unknown}, which the model lacks; it has {names}")
+        values = values.reindex({dim: names})
+    values = values.transpose(dim, ...)
+    if variable.labels is None:
+        return values.values, None
+    check_units(values, variable.labels, title)
+    return values.values, labelled.times_along(
+        values, values.dims[1] if values.ndim > 1 else None, variable.labels.time_dim
+    )

@@ -1,0 +1,178 @@
+"""What a Basis and a Model know of their field: its layout, the points that have data, their mean and weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..backend import (
+    Array,
+    Axis,
+    Expansion,
+    HostArray,
+    Matrix,
+    Runner,
+    Table,
+    along_memory,
+    compress,
+    expand_masked,
+    host_dtype,
+    namespace,
+    take,
+)
+from ..fields import labelled
+from ..fields.geometry import Geometry, geometry_of
+from ..fields.indices import RowIndex, SiteIndex
+from ..fields.layout import Layout
+from ..fields.output import Output
+from ..fields.per_point import per_row, require
+from ..fields.results import wrap
+from ..fields.sites import Sites
+from ..fields.snapshots import Snapshots, new_snapshots
+from ..linalg.basics import double, is_complex
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """`mean` and `scale` are (n,) over the kept `rows`: scale = sqrt(weight) x its variable's factor, or None for 1."""
+
+    layout: Layout
+    rows: Axis
+    runner: Runner
+    mean: Array
+    scale: Array | None
+    factors: tuple[float, ...]
+    coords: Geometry | None = None
+    """Of every row, kept or not, where the caller gave them."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return host_dtype(self.mean)
+
+    @cached_property
+    def sites(self) -> Sites:
+        return Sites.of(self.layout, self.rows)
+
+    @cached_property
+    def weight_sums(self) -> HostArray:
+        """The sum of scale^2 for each variable. A weighted sum of squares over this is a mean in the caller's units."""
+        if self.scale is None:
+            return np.array(self.rows.sizes, float)
+        return np.array([float(namespace(self.scale).sum(double(self.scale[part]) ** 2)) for part in self.rows.parts])
+
+    def on(self, runner: Runner) -> Space:
+        if runner == self.runner:
+            return self
+        scale = None if self.scale is None else runner.home.asarray(self.scale)
+        return replace(self, runner=runner, mean=runner.home.asarray(self.mean), scale=scale)
+
+    def scale_at(self, rows: RowIndex) -> Array:
+        """(P,), in double precision."""
+        return self.runner.home.ones(len(rows)) if self.scale is None else double(take(self.scale, rows))
+
+    def per_variable(self, *arrays: Array | None) -> list[list[Array | None]]:
+        """For each variable, its share of `arrays` (..., n)."""
+        return [[None if array is None else array[..., part] for array in arrays] for part in self.rows.parts]
+
+    def read(self, data: Any) -> Snapshots:
+        """New data, checked against the layout and cut to the kept rows."""
+        snapshots = new_snapshots(data, self.layout, self.dtype)
+        return replace(snapshots, matrix=snapshots.matrix.at(self.rows))
+
+    def expansion(self, patterns: Array, coefficients: Array) -> Expansion:
+        return Expansion(self.rows, patterns, self.mean, coefficients)
+
+    def field(self, expansion: Expansion, times: labelled.Times | None = None, is_single: bool = False) -> Any:
+        """`expansion` as the caller holds a field."""
+        if self.runner.workers is None:
+            return wrap(self.layout, self.tables(expansion), times, is_single)
+        grids = [variable.grid for variable in self.layout.variables]
+        tables = [expansion.lazy(self.runner, number, grid) for number, grid in enumerate(grids)]
+        return wrap(self.layout, tables, times, is_single)
+
+    def tables(self, expansion: Expansion) -> list[Table]:
+        """`expansion` as a table for each variable, in the caller's memory order."""
+        n_times, tables = expansion.coefficients.shape[1], []
+        for number, variable in enumerate(self.layout.variables):
+            is_time_first = variable.time_axis == 0
+            shape = (n_times, variable.size) if is_time_first else (variable.size, n_times)
+            tables.append(Table(self.runner.empty(shape, expansion.patterns.dtype), 0 if is_time_first else 1))
+            expansion.write(self.runner, number, tables[-1])
+        return tables
+
+    def overlaid(self, matrix: Matrix, expansion: Expansion) -> list[Table]:
+        """For each variable, the values of `matrix`, and those of `expansion` where it has none."""
+        tables = self.tables(expansion)
+        for number, table in enumerate(tables):
+            points = [table.array if table.time_axis == 0 else table.array.mT]
+            (values,) = self.runner.run(_overlay_block, matrix.variable(number), points=points, combine=["join"])
+            tables[number] = Table(values, 0)
+        return tables
+
+    def write(self, output: Output, expansions: Sequence[Expansion]) -> list[Any]:
+        """Write a field, or a field and its errors, and return them unloaded."""
+        with output.opened() as targets:
+            for expansion, tables in zip(expansions, targets, strict=True):
+                for number, table in enumerate(tables):
+                    expansion.write(self.runner, number, table)
+        return output.results()
+
+    def maps(self, values: Array, dim: str = "mode") -> Any:
+        """`values` (n,) or (K, n) at all points, NaN where there are no data: flat (N,) or (N, K), or labelled."""
+        is_single = values.ndim == 1
+        values = values if self.rows.kept is None else expand_masked(values, self.rows.is_kept)
+        parts = [values[..., part] for part in Axis(self.rows.offsets).parts]
+        if not self.layout.is_labelled:
+            return self.layout.by_variable([part if is_single else part.mT for part in parts])
+        return wrap(
+            self.layout, [Table(part[None, :] if is_single else part, 0) for part in parts], None, is_single, dim
+        )
+
+    @cached_property
+    def geometry(self) -> Geometry | None:
+        """Of every row, kept or not: `coords`, or else what the labels say."""
+        geometry = self.coords or geometry_of(self.layout, None)
+        if geometry is not None and not np.isfinite(geometry.values).all():
+            values = geometry.at(self.rows.kept).values.ravel()
+            require(values, np.isfinite(values), "coords", "finite")
+        return geometry
+
+    def site_geometry(self, sites: SiteIndex | None = None) -> Geometry | None:
+        """Of `sites`, by default all."""
+        if self.geometry is None or (sites is None and self.sites.probes == 1):
+            return self.geometry and self.geometry.at(self.rows.kept)
+        sites = np.arange(self.sites.size) if sites is None else sites
+        return self.geometry.at(self.rows.original(self.sites.rows(sites).max(axis=0)))
+
+    def at_rows(self, option: Any, name: str) -> HostArray:
+        """(n,): an option that gives a value for each point, at the kept rows."""
+        values = per_row(option, self.layout, name)
+        return values if self.rows.kept is None else values[self.rows.kept]
+
+    def patterns_from(self, values: Array, name: str) -> Array:
+        """A copy of the caller's `values` (K, N) at the kept rows, in this space's dtype and on its device."""
+        home = self.runner.home
+        values = compress(home.asarray(values), self.rows.is_kept, axis=1)
+        if is_complex(values) and self.dtype.kind != "c":
+            raise ValueError(f"{name} is complex, but the data are real; use real functions, or complex data")
+        if not bool(home.xp.all(home.xp.isfinite(values))):
+            raise ValueError(f"{name} has NaN or inf at points that have data")
+        return self.runner.contiguous(home.asarray(values, self.dtype))
+
+
+def refuse_infinity(matrix: Matrix, layout: Layout, row: int | None = None) -> ValueError:
+    """The error for data that hold an infinite value, at the original `row` if known."""
+    where = "the data"
+    if row is not None:
+        number = int(np.searchsorted(matrix.rows.offsets, row, side="right")) - 1
+        where = f"{layout.variables[number].title}, at point {row - matrix.rows.offsets[number]}"
+    return ValueError(f"there is an infinite value (inf) in {where}; mark missing values with NaN")
+
+
+def _overlay_block(known: Array, estimate: Array) -> tuple[Array]:
+    xp = namespace(known)
+    return (along_memory(lambda values, others: xp.where(xp.isnan(values), others, values), known.mT, estimate),)
