@@ -10,7 +10,8 @@ import warnings
 import numpy as np
 
 import gpurecon as gr
-from bench import fields
+from bench import fields, robustness
+from bench.fields import cover, rms
 
 COUNTS = (10, 20, 40, 80)
 CHOICES = {
@@ -26,10 +27,6 @@ CHOICES = {
     "deim + omp": {"placer": "deim", "solver": "omp"},
     "deim + lasso": {"placer": "deim", "solver": "lasso"},
 }
-
-
-def rms(values):
-    return float(np.sqrt(np.mean(np.square(values, dtype=float))))
 
 
 def pysensors_best(train, test, count):
@@ -64,13 +61,12 @@ def defaults(loaded):
         field, std = model.predict(model.measure(test), return_std=True)
         errors = rms(field - test), bare.score(test).rmse, pysensors_best(train, test, count)
         title = (name, f"{len(train):,} x {train.shape[1]}") if count == COUNTS[0] else ("", "")
-        cover = np.mean(np.abs(field - test) <= 1.96 * std)
         cells = [
             *title,
             count,
             *(f"{error:.3f}" for error in errors),
             f"{model.expected_rmse / errors[0]:.2f}",
-            f"{cover:.1%}",
+            cover(field, std, test),
         ]
         print("|", " | ".join(map(str, cells)), "|", flush=True)
 
@@ -100,4 +96,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     present = {name: field for name in fields.FIELDS if (field := fields.load(name))}
     defaults(present)
+    robustness.report(present)
     choices(present)

@@ -41,6 +41,23 @@ def load(name):
     return np.ascontiguousarray(values[kept]), {"lat": latitude.ravel()[kept], "lon": longitude.ravel()[kept]}
 
 
+def dated(name):
+    """The field as a DataArray with its dates, or None if its file is absent."""
+    import xarray
+
+    file, variable = FIELDS[name]
+    return None if (path := find(file)) is None else xarray.load_dataset(path)[variable]
+
+
+def rms(values):
+    return float(np.sqrt(np.nanmean(np.square(values, dtype=float))))
+
+
+def cover(field, std, truth):
+    """The share of the values inside their 95% bars, as text."""
+    return f"{np.mean((np.abs(field - truth) <= 1.96 * std)[np.isfinite(truth)]):.1%}"
+
+
 def split(values):
     """The first 75% of the snapshots to learn from, and the rest to test on."""
     return np.split(values, [int(0.75 * values.shape[1])], axis=1)

@@ -10,6 +10,7 @@ from .api.reconstruct import reconstruct
 from .api.solve import solve
 from .api.to_numpy import to_numpy
 from .model.basis import Basis
+from .model.check import Check
 from .model.model import Model
 from .model.results import Filled, Reconstruction
 from .model.scoring import Score
@@ -19,6 +20,7 @@ from .studies.sweep_result import Sweep
 
 __all__ = [
     "Basis",
+    "Check",
     "Filled",
     "Model",
     "Reconstruction",

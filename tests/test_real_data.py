@@ -14,7 +14,7 @@ PINNED = json.loads(Path(__file__).with_name("real_fields.json").read_text())
 
 
 def assert_matches(put, X, n_sensors, n_modes):
-    result = gr.reconstruct(put(X), n_sensors, n_modes=n_modes, placer="deim", solver="l2")
+    result = gr.reconstruct(put(X), n_sensors, n_modes=n_modes, placer="deim", solver="l2", bounds=False)
     is_sea = ~np.isnan(X[:, 0])
     sensors, field = by_hand(X[is_sea].astype(float), n_sensors, n_modes)
     assert (result.sensors == np.flatnonzero(is_sea)[sensors]).all()
@@ -33,6 +33,7 @@ def test_wake(put, data_dir):
         assert_matches(put, np.vstack([wake["u"], wake["v"]]), 20, 6)
 
 
+@pytest.mark.filterwarnings("ignore:readings that the other sensors contradict")
 @pytest.mark.parametrize(("name", "most"), [("ERSST", (0.51, 0.355)), ("ostia", (0.37, 0.23)), ("air", (0.46, 0.28))])
 def test_accuracy_on_unseen_data(name, most):
     for module in ("iris_sample_data", "netCDF4"):
@@ -49,7 +50,7 @@ def test_accuracy_on_unseen_data(name, most):
 
 
 @pytest.mark.parametrize("case", PINNED)
-def test_sensors_and_errors_are_those_of_the_first_release(case):
+def test_plain_sensors_and_errors_are_those_of_the_first_release(case):
     for module in ("iris_sample_data", "netCDF4"):
         pytest.importorskip(module)
     (name, way), pinned = case.split(": "), PINNED[case]
@@ -62,8 +63,8 @@ def test_sensors_and_errors_are_those_of_the_first_release(case):
         "deim": {"placer": "deim", "coords": loaded[1]},
         "deim + l2": {"placer": "deim", "solver": "l2"},
     }
-    model = gr.fit(train, 20, **options[way])
+    model = gr.fit(train, 20, bounds=False, **options[way])
     assert model.sensors.tolist() == pinned["sensors"]
-    assert (model.expected_rmse, model.score(test).rmse) == pytest.approx(
+    assert (model.expected_rmse, rms(model.predict(model.measure(test), check=False) - test)) == pytest.approx(
         (pinned["expected_rmse"], pinned["rmse"]), 1e-3
     )

@@ -8,10 +8,13 @@ import numpy as np
 
 from ..backend import Array, expand_masked, transposed_copy
 from ..fields.results import wrap
+from ..fields.snapshots import restored
 from ..model.results import Filled
 from ..training.coverage import FillReport, coverage_of, filled
+from ..training.domain import domains_of
 from ..training.prepare import opened
 from ..training.survey import survey
+from ..training.value_range import value_ranges
 from .options import Options
 
 
@@ -25,7 +28,7 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
     n_modes
         The rank; by default chosen by seeded cross-validation.
     **options
-        `xp`, `time_axis`, `seed`, `memory` and `progress`, as for `fit`.
+        `xp`, `time_axis`, `run_axis`, `bounds`, `seed`, `memory` and `progress`, as for `fit`.
 
     Examples
     --------
@@ -35,15 +38,18 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
     >>> bool(np.allclose(fill_gaps(gappy).field, X, atol=1e-4))
     True
     """
-    given = Options.of("fill_gaps", options, ("xp", "time_axis", "seed", "memory", "progress"), n_modes=n_modes)
+    given = Options.of(
+        "fill_gaps", options, ("xp", "time_axis", "run_axis", "bounds", "seed", "memory", "progress"), n_modes=n_modes
+    )
     with opened(data, given, given.demand) as (snapshots, runner):
         layout, matrix = snapshots.layout, snapshots.matrix
         variables = [matrix.variable(number) for number in range(len(layout.variables))]
-        coverage = coverage_of(
-            matrix, layout, [survey(variable, runner, None, center=True, gram=False) for variable in variables]
-        )
+        surveys = [survey(variable, runner, None, center=True, gram=False) for variable in variables]
+        coverage = coverage_of(matrix, layout, surveys)
+        domains = domains_of(layout, value_ranges(matrix, layout, runner, surveys), given.bounds)
         if coverage.n_gaps:
-            complete, report = filled(matrix.at(columns=coverage.columns), coverage, runner, given.n_modes, given.seed)
+            kept = matrix.at(columns=coverage.columns)
+            complete, report = filled(kept, coverage, runner, given.n_modes, given.seed, domains)
             tables = [runs[0] for runs in complete.tables]
             if coverage.columns.kept is not None:
                 shared = [coverage.columns.is_kept.tolist()]
@@ -54,7 +60,7 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
         else:
             tables = [runner.transform(transposed_copy, variable, []) for variable in variables]
             report = FillReport(0, [0.0] * len(tables))
-        field = wrap(layout, tables, snapshots.times, is_single=False)
+        field = restored(wrap(layout, tables, snapshots.times, is_single=False), snapshots.run_axis, layout)
     return Filled(field, report.n_modes, layout.by_variable(report.errors), coverage.n_gaps)
 
 

@@ -12,9 +12,8 @@ from ..fields.snapshots import Snapshots
 from ..model.basis import Basis
 from ..model.model import Model
 from ..model.summary import Summary
-from ..selection.design import choose_design
 from ..selection.final_pass import final_pass
-from ..training.prepare import Training, opened, prepare
+from ..training.prepare import opened, prepare
 from .options import Options
 from .problem import Problem
 from .target import smallest_model, targets_of
@@ -36,6 +35,10 @@ def fit(
     sparsity: int | None = None,
     xp: ModuleType | str | None = None,
     time_axis: int | str | None = None,
+    run_axis: int | str | bool | None = None,
+    season: str | bool | float = "auto",
+    bounds: Any = None,
+    transform: str | Mapping[Any, str] | None = None,
     center: bool = True,
     weights: Any = None,
     scale: bool | None = None,
@@ -58,7 +61,7 @@ def fit(
         Snapshots: an array (points, snapshots), one of more axes, a masked array, a DataArray; several variables
         as a dict or Dataset; or a list of runs of any of those. NaN marks missing values.
     n_sensors
-        Sensors in all, `existing` included. By default 10 x K95, or as many as fit.
+        Sensors in all, `existing` included. By default 10 x K95, but at most 500 or as many as fit.
     target_rmse
         Take the fewest sensors, up to `n_sensors` or 500, whose `expected_rmse` is at most this (a dict by variable).
     placer
@@ -83,6 +86,17 @@ def fit(
         Where to compute: None (default) where the data are, a module or its name, or "auto" for a GPU if one works.
     time_axis
         The axis or dimension of time. Needed for a bare array that is wider than tall or has more than two axes.
+    run_axis
+        The axis or dimension that counts runs, such as ensemble members, or a coordinate along time that tells them
+        apart. Usual names and CF's "realization" are found unasked; False takes such a dimension for space.
+    season
+        "auto" (default): with dates, the yearly and daily cycles, where validation says that they help. False for
+        none, or a period in steps.
+    bounds
+        (low, high), either None, or a dict of those by variable. By default the limits that a variable declares, or
+        piles up against in training. False for none.
+    transform
+        "log" or "sqrt", or a dict of those by variable: estimate in that space. Results are in the data's units.
     center
         Whether to remove each point's mean (default).
     weights
@@ -125,23 +139,25 @@ def fit(
         return fit_model(snapshots, runner, options)[0]
 
 
-def fit_model(snapshots: Snapshots, runner: Runner, options: Options) -> tuple[Model, Training]:
+def fit_model(snapshots: Snapshots, runner: Runner, options: Options) -> tuple[Model, Problem]:
     limits = None if options.target_rmse is None else targets_of(options.target_rmse, snapshots.layout)
     training = prepare(snapshots, runner, options, options.demand)
     problem = Problem.of(training, options, must_fit=limits is None)
     if limits is None:
-        return _model_with(problem, problem.n_sensors), training
+        problem.validation.warn_if_short()
+        return _model_with(problem, problem.n_sensors), problem
+    problem.validation.require_enough("`target_rmse`")
     least, most = problem.counts.least, problem.n_sensors
-    return smallest_model(partial(_model_with, problem), least, most, options.target_rmse, limits), training
+    return smallest_model(partial(_model_with, problem), least, most, options.target_rmse, limits), problem
 
 
 def _model_with(problem: Problem, count: int) -> Model:
-    training, options = problem.training, problem.options
-    sensors = problem.sensors(count)
-    design = choose_design(
-        problem.validation, sensors, problem.estimator(sensors.size), problem.placement(sensors.size)
+    training, modes, seasons = problem.training, problem.modes, problem.seasons
+    design = problem.design(count)
+    estimator, patterns, errors, screen = final_pass(design, modes, seasons)
+    names = problem.placer_name(design.observation.size), problem.options.solver_name
+    summary = Summary.of(design, modes, seasons, *names, problem.counts.is_capped(modes.spectrum))
+    basis = Basis.of(training, modes.kept)
+    return Model(
+        design.observation, estimator, patterns, basis, seasons.climatology, training.extremes, summary, errors, screen
     )
-    fitted, patterns, errors = final_pass(problem.validation, problem.modes, design)
-    summary = Summary.of(training, design, problem.modes, problem.placer_name(sensors.size), options.solver_name)
-    basis = Basis.of(training, problem.modes.kept)
-    return Model(design.observation, fitted, patterns, basis, training.extremes, summary, errors)

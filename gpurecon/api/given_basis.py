@@ -16,6 +16,7 @@ from ..fields.layout import Layout, Variable
 from ..fields.snapshots import as_array, variables_of, working_dtype
 from ..messages import message
 from ..model.basis import Basis
+from ..training.domain import PLAIN
 from ..training.space import Space
 from .options import Options
 
@@ -36,7 +37,7 @@ def opened_basis(basis: Any, runner: Runner, coords: Any = None, *, may_be_batch
             raise ValueError(f"basis must be a Basis or have shape {shapes}; got {basis.shape}")
         dtype, size = working_dtype(basis), basis.shape[-2]
         layout = Layout((Variable(None, (size,), 1),))
-        space = Space(layout, Axis.of([size]), runner, home.zeros(size, dtype), None, (1.0,))
+        space = Space(layout, Axis.of([size]), runner, home.zeros(size, dtype), None, (1.0,), None, (PLAIN,))
         modes = home.asarray(basis, dtype).mT
     return space if coords is None else replace(space, coords=geometry_of(space.layout, coords)), modes
 

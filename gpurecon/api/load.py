@@ -27,7 +27,7 @@ def load(path: str | os.PathLike[str], *, xp: ModuleType | str | None = None, me
     runner = Runner.choose(xp, Options(memory=memory).budget, None, os.path.getsize(path))
     contents = storage.read(path)
     try:
-        check_shapes(*from_contents(contents, Runner.on(HOST)))
+        check_shapes(from_contents(contents, Runner.on(HOST)))
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         raise storage.damaged(path, error) from error
     with runner.active():

@@ -19,7 +19,7 @@ from ..placers.custom import custom
 from ..sensors.candidates import SiteOptions
 from ..training.options import DataOptions, Demand
 
-DATA_OPTIONS = ("xp", "time_axis", "center", "weights", "scale", "seed", "memory", "progress")
+DATA_OPTIONS = ("xp", "time_axis", "run_axis", "center", "weights", "scale", "seed", "memory", "progress")
 SITE_OPTIONS = ("coords", "allowed", "existing", "min_distance", "cost", "noise")
 # The modes that are made room for, before the spectrum says how many are wanted.
 _USUAL_MODES = 64
@@ -37,6 +37,7 @@ class Options(DataOptions, SiteOptions):
     energy: float | None = None
     basis: Any = None
     measurement: Any = None
+    season: str | bool | float = "auto"
     of_solver: Mapping[str, float] = field(default_factory=dict)
     """Those that the entries of the solvers' tables declare, such as `alpha`, where given."""
 
@@ -82,6 +83,8 @@ class Options(DataOptions, SiteOptions):
             )
         if self.basis is not None and self.energy is not None:
             raise ValueError(message("`energy` counts POD modes; with `basis`, give `n_modes` instead"))
+        if self.season is not False and self.season != "auto":
+            check_number(self.season, "season", '"auto", False, or a period in steps', lambda x: 1 < x < math.inf)
         check_name(self.method, "method", METHODS)
         if not callable(self.placer):
             check_name(self.placer, "placer", PLACERS)

@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+from ..backend import to_host
 from ..decomposition.given import decompose_within
 from ..decomposition.modes import Decomposition, Spectrum, Wanted
 from ..estimators.protocol import Estimator
 from ..messages import message
 from ..selection.cross_validation import CrossValidation
+from ..selection.design import Design, with_rivals
+from ..selection.fold_modes import FoldModes
 from ..selection.modes import WeightedModes
-from ..selection.placement import Placement
+from ..selection.placement import Placement, SamplePlacer
 from ..selection.sample import Sample
+from ..selection.seasons import Seasons
 from ..sensors.candidates import CandidateSet
 from ..sensors.measurement_matrix import MeasurementMatrix
 from ..sensors.observation import Observation
 from ..training.prepare import Training
+from ..training.timeline import Timeline
 from .counts import Counts
 from .given_basis import patterns_of
+from .learnt_basis import is_learnt
 from .options import Options, name_of
 
 
@@ -32,9 +39,12 @@ class Problem:
     counts: Counts
     modes: WeightedModes
     validation: CrossValidation
+    seasons: Seasons
     n_sensors: int
     measurement: MeasurementMatrix | None
     must_fit: bool
+    season_margin: float = 0.02
+    """The share by which the season must lower the cross-validated RMSE to be used unasked."""
 
     @classmethod
     def of(cls, training: Training, options: Options, *, must_fit: bool) -> Problem:
@@ -42,7 +52,7 @@ class Problem:
         must_fit = must_fit and options.n_sensors is not None
         candidates, measurement = CandidateSet(training.space, options, training.is_eligible), None
         if options.measurement is None:
-            counts = Counts(options, candidates.n_existing, candidates.n_open)
+            counts = Counts(options, candidates.n_existing, candidates.n_open, training.space.rows.size)
             asked = options.n_sensors or max(counts.least, 1)
             candidates.check_count(asked if must_fit else min(asked, max(counts.most, 1)))
         else:
@@ -57,17 +67,39 @@ class Problem:
             name = options.basis if isinstance(options.basis, str) else "given"
             found, given = decompose_within(training.anomalies, patterns, name)
         modes = WeightedModes(training, found, counts.kept(found.spectrum), given)
-        sample = Sample(training, candidates, n_sensors, given and given.patterns)
-        validation = CrossValidation(sample, max(modes.rank, n_sensors), given)
-        return cls(training, options, candidates, counts, modes, validation, n_sensors, measurement, must_fit)
+        leverage = modes.leverage(n_sensors, of_all=counts.entry.is_tuned)
+        sample = Sample(training, candidates, n_sensors, leverage, given and given.patterns)
+        timeline = Timeline(
+            training.snapshots, training.coverage.columns, to_host(modes.coefficients[: min(8, modes.rank), :])
+        )
+        in_folds = None if given is None or is_learnt(options.basis, given, sample) else given
+        validation = CrossValidation(SamplePlacer(FoldModes(sample, max(modes.rank, n_sensors))), timeline, in_folds)
+        seasons = Seasons.of(validation, modes.coefficients, options.season)
+        return cls(training, options, candidates, counts, modes, validation, seasons, n_sensors, measurement, must_fit)
 
-    def sensors(self, count: int) -> Observation:
-        """`count` sensors, or as many as fit."""
-        if self.measurement is not None:
-            return self.measurement
-        sites = self._placement(count).on_all_sites(self.candidates, self.modes)
+    def design(self, count: int) -> Design:
+        """`count` sensors, or as many as fit, and the estimator tuned for them: with the season if that helps."""
+        sensors = self.measurement or self._sensors(self._placement(count))
+        estimator, validations = self.estimator(sensors.size), [self.validation]
+        if self.seasons.harmonics is not None and self.options.season != "auto":
+            validations = [self._seasonal]
+        elif self.seasons.harmonics is not None and estimator.is_tuned and estimator.n_modes is None:
+            validations.append(self._seasonal)
+        designs = [
+            Design.tuned(validation, sensors, estimator, self.placement(sensors.size)) for validation in validations
+        ]
+        if len(designs) > 1 and designs[1].tuning_error() < designs[0].tuning_error() * (1 - self.season_margin) ** 2:
+            designs.pop(0)
+        return with_rivals(designs[0], self._sensors)
+
+    @cached_property
+    def _seasonal(self) -> CrossValidation:
+        return replace(self.validation, harmonics=self.seasons.harmonics)
+
+    def _sensors(self, placement: Placement) -> Observation:
+        sites = placement.on_all_sites(self.candidates, self.modes)
         if self.must_fit:
-            self.candidates.check_placed(sites, count)
+            self.candidates.check_placed(sites, placement.count)
         return self.candidates.sensors_at(sites)
 
     def placer_name(self, count: int) -> str:
@@ -83,8 +115,10 @@ class Problem:
 
     def placement(self, count: int) -> Placement | None:
         """How each fold is to place `count` sensors; None if the snapshots have no say in that."""
-        is_learnt = count > self.counts.least and self.modes.given is None and self.options.placer_entry.sees != "none"
-        return self._placement(count) if is_learnt else None
+        has_say = (
+            count > self.counts.least and self.validation.given is None and self.options.placer_entry.sees != "none"
+        )
+        return self._placement(count) if has_say else None
 
     def _placement(self, count: int) -> Placement:
         n_modes = min(self.modes.rank, self.counts.seen_by_placer(self.modes.spectrum, count))

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
 from ..backend import Reporter
+from ..fields.clock import clock_of
 from ..fields.output import Output
 from ..fields.snapshots import new_snapshots, training_snapshots
+from ..messages import message
 from ..model.results import Reconstruction
 from ..model.scoring import Score
 from ..training.prepare import opened
 from .fit import fit_model
 from .options import Options
+from .overlap import n_seen
 
 
 def reconstruct(
@@ -35,6 +39,10 @@ def reconstruct(
     sparsity: int | None = None,
     xp: ModuleType | str | None = None,
     time_axis: int | str | None = None,
+    run_axis: int | str | bool | None = None,
+    season: str | bool | float = "auto",
+    bounds: Any = None,
+    transform: str | Mapping[Any, str] | None = None,
     center: bool = True,
     weights: Any = None,
     scale: bool | None = None,
@@ -69,27 +77,34 @@ def reconstruct(
     """
     options = Options.of_call("reconstruct", locals())
     # A mistake in the test data or the output should not wait for the fit.
-    given, output = training_snapshots(data, options.time_axis), None
+    given, output = training_snapshots(data, options.time_axis, options.run_axis), None
     rebuilt = given if test is None else new_snapshots(test, given.layout, given.matrix.dtype)
     if out is not None:
         output = Output(out, overwrite, given.layout, given.matrix.dtype, rebuilt.matrix.shape[1], rebuilt.times)
         output.check()
     with opened(given, options, options.demand) as (snapshots, runner):
-        model, training = fit_model(snapshots, runner, options)
+        model, problem = fit_model(snapshots, runner, options)
+        training = problem.training
         if test is None:
-            matrix = training.observed
-            coefficients = model.coefficients(model.observation.read(matrix))
+            matrix, seen = training.observed, training.n_times
+            clock = None if model.climatology is None else problem.validation.timeline.whole_clock
+            coefficients = model.plain_estimation(model.observation.read(matrix), clock).coefficients
         else:
-            matrix = runner.hold(rebuilt.matrix.at(model.space.rows))
+            matrix, clock = runner.hold(rebuilt.matrix.at(model.space.rows)), clock_of(rebuilt.times)
             coefficients = model.estimate(matrix, rebuilt)
+            if seen := n_seen(training, rebuilt, matrix, getattr(model.observation, "rows", model.sensors)):
+                text = "{:,} of the {:,} snapshots of `test` are among the training data, so its error is not held out"
+                warnings.warn(message(text, seen, matrix.shape[1]), UserWarning, stacklevel=2)
         is_lazy = test is None and not training.coverage.n_gaps and not (output and output.is_array)
 
         def score() -> Score:
             if is_lazy:
                 training.check_unchanged()
-            return model.compare(coefficients, matrix)
+            return model.compare(coefficients, matrix, clock)
 
-        result = Reconstruction(model, coefficients, test is not None, rebuilt.times, rebuilt.is_single, output, score)
+        result = Reconstruction(
+            model, coefficients, not seen, rebuilt.times, rebuilt.is_single, rebuilt.run_axis, output, score
+        )
         if not is_lazy:
             _ = result.score
         if output is not None:

@@ -2,7 +2,7 @@
 
 from .cluster import is_dask
 from .dlpack import adopted, written_through
-from .expansion import Expansion
+from .expansion import Expansion, Formula, Linear
 from .matrix import Axis, Matrix
 from .memory import check_disk, free_bytes, in_words, parse_bytes
 from .namespace import (
@@ -30,6 +30,7 @@ from .shortcuts import (
     expand_masked,
     extremes,
     largest,
+    limit,
     matmul_few,
     matmul_into,
     matmul_like,
@@ -45,7 +46,9 @@ __all__ = [
     "Axis",
     "Backend",
     "Expansion",
+    "Formula",
     "HostArray",
+    "Linear",
     "Matrix",
     "Reporter",
     "Runner",
@@ -65,6 +68,7 @@ __all__ = [
     "is_dask",
     "is_device_array",
     "largest",
+    "limit",
     "map_on_threads",
     "matmul_few",
     "matmul_into",

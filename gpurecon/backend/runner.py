@@ -58,6 +58,7 @@ class Runner(MemoryBudget):
         combine: Sequence[Combine],
         over_time: bool = False,
         least: int = 0,
+        point_bytes: int = 0,
         step: str = "",
     ) -> tuple[Any, ...]:
         """Map `kernel(block, *points, *shared)` over blocks and put its results together.
@@ -65,11 +66,12 @@ class Runner(MemoryBudget):
         `block` is (points, times), and is left out when `matrix` is None. The arrays in `points` have the
         points on their last axis and are cut to the block's. `over_time` takes blocks of snapshots instead.
         A kernel with large `shared` arrays or sums needs blocks of at `least` some length to be worth them.
+        Without a matrix, `point_bytes` is what the kernel's temporaries take for each point, if more than its input.
         """
         if matrix is None:
             first: Array = points[0]
             axis = Axis((0, first.shape[-1]))
-            spans = self.spans(axis, first.size // axis.size * host_dtype(first).itemsize)
+            spans = self.spans(axis, max(first.size // axis.size * host_dtype(first).itemsize, point_bytes))
         else:
             axis, width = (matrix.columns, matrix.rows.size) if over_time else (matrix.rows, matrix.columns.size)
             spans = self.spans(axis, width * matrix.dtype.itemsize, least)

@@ -146,3 +146,16 @@ def matmul_few(left: Array, right: Array) -> Array:
     if isinstance(left, np.ndarray):
         return (left[..., None, :] @ right[..., None, :, :])[..., 0, :]
     return left @ right
+
+
+def limit(values: Array, low: Array | float | None, high: Array | float | None) -> Array:
+    """The matrix `values` brought between `low` and `high`, in place where the library allows."""
+    if low is None and high is None:
+        return values
+    if not _is_numpy_like(values):
+        return namespace(values).clip(values, low, high)
+    is_turned = type(values) is not np.ndarray and _is_by_columns(values)
+    arrays: list[Any] = [values, low, high]
+    view, *ends = (getattr(array, "T", array) if is_turned else array for array in arrays)
+    view.clip(*ends, out=view)
+    return values

@@ -9,6 +9,7 @@ import xarray
 from ..files import ReadingsTable, read_readings
 from ..files.times import time_text
 from ..model.model import Model
+from .flags import write_flags
 from .outcome import Outcome
 from .reading import note
 
@@ -24,9 +25,15 @@ def read_for(model: Model, path: Path, dayfirst: bool | None = None, decimal: st
 
 
 def write_estimate(
-    model: Model, readings: ReadingsTable, out: Path, *, check: bool = True, force: bool = False
+    model: Model,
+    readings: ReadingsTable,
+    out: Path,
+    *,
+    check: bool = True,
+    flags: Path | None = None,
+    force: bool = False,
 ) -> Outcome:
-    """Write the field and its standard error."""
+    """Write the field and its standard error, and to `flags` what screening found."""
     parts = zip(readings.values.values(), model.observation.sensors_of, strict=True)
     times: dict[str, Any] = {} if readings.times is None else {"time": readings.times}
     arrays = [xarray.DataArray(values[which], times, ("sensor", "time")) for values, which in parts]
@@ -55,4 +62,5 @@ def write_estimate(
         (readings.ignored, f"Ignored, as no sensor of the model: {', '.join(readings.ignored)}"),
     ]
     title = f"Rebuilt {n_times:,} snapshot{'s' * (n_times != 1)}{when} from {model.observation.size} sensors"
-    return Outcome(facts, [title, *(text for applies, text in remarks if applies)])
+    outcome = Outcome(facts, [title, *(text for applies, text in remarks if applies)])
+    return outcome if flags is None else outcome + write_flags(model, given, readings.times, flags)

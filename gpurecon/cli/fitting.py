@@ -1,5 +1,6 @@
 """From the command line's options to the keywords of `fit`."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,8 @@ def method_keywords(method: Method, of_solver: SolverOptions) -> dict[str, Any]:
     keywords = asdict(method) | of_solver
     keywords |= {"n_sensors": keywords.pop("sensors"), "n_modes": keywords.pop("modes")}
     keywords["target_rmse"] = _errors(method.target_rmse, "--target-rmse")
+    keywords |= {"season": _season(method.season), "bounds": bounds_of(method.bounds)}
+    keywords["transform"] = None if method.transform is None else _by_variable(method.transform, str.lower)
     _ = Options.of("fit", keywords).estimator
     return {name: value for name, value in keywords.items() if value is not None}
 
@@ -49,13 +52,40 @@ def site_keywords(site: Site, fields: Fields) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if value is not None}
 
 
-def _errors(text: str | None, option: str) -> float | dict[str, float] | None:
+def bounds_of(text: str | None) -> Any:
+    def ends(item: str) -> Any:
+        if item.lower() == "none":
+            return False
+        low, high = item.split(":")
+        return tuple(float(end) if end.strip() else None for end in (low, high))
+
+    try:
+        return None if text is None else _by_variable(text, ends)
+    except ValueError:
+        raise ValueError(
+            f"--bounds is {text!r}; give LOW:HIGH such as 0: or 0:1, by variable as ice=0:1, or none"
+        ) from None
+
+
+def _season(text: str) -> Any:
+    try:
+        return {"auto": "auto", "none": False}[text.lower()] if text.isalpha() else float(text)
+    except (KeyError, ValueError):
+        raise ValueError(f"--season is {text!r}; give auto, none, or a period in steps such as 12") from None
+
+
+def _by_variable(text: str, parse: Callable[[str], Any]) -> Any:
+    """One value, or a dict from NAME=VALUE,..."""
+    if "=" not in text:
+        return parse(text)
+    return {name.strip(): parse(value.strip()) for name, value in (item.split("=") for item in listed([text]))}
+
+
+def _errors(text: str | None, option: str) -> Any:
     if text is None:
         return None
     try:
-        if "=" not in text:
-            return float(text)
-        return {name.strip(): float(value) for name, value in (item.split("=") for item in listed([text]))}
+        return _by_variable(text, float)
     except ValueError:
         raise ValueError(f"{option} is {text!r}; give a number such as 0.1, or one by variable: u=0.1,v=0.2") from None
 

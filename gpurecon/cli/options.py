@@ -26,6 +26,10 @@ Files = Annotated[
 TimeAxis = Annotated[str | None, option("AXIS", "Which axis is time, by name or by number from 0.")]
 Force = Annotated[bool, Option("--force", help="Replace an earlier result. An input is never replaced.")]
 Seed = Annotated[int, option("N", "For all that is random. Default: 0.")]
+Bounds = Annotated[
+    str | None,
+    option("LOW:HIGH", "Such as 0: or sst=-1.8:,ice=0:1, or none. Default: those that the data declare or show."),
+]
 Decimal = Annotated[str | None, option("MARK", "The table's decimal mark, . or , if it could be either.")]
 
 
@@ -36,12 +40,21 @@ class Data:
     files: Files
     var: Annotated[list[str] | None, option("NAME,...", "The variables, if the files hold several.")] = None
     time_axis: TimeAxis = None
+    run_axis: Annotated[
+        str | None, option("NAME", "The dimension that counts runs, if its name does not say so; or none.")
+    ] = None
+    runs: Annotated[bool, Option("--runs", help="Take each file or folder of DATA for a run of its own.")] = False
     coords: Annotated[list[str] | None, option("NAME,...", "The arrays that hold the points' positions.")] = None
     region: Annotated[
         list[str] | None,
         option("NAME=FROM:TO,...", "Use only this part, such as lat=-30:30,lon=120:-70. Longitude runs eastwards."),
     ] = None
     scheduler: Annotated[str | None, option("ADDRESS", "Compute on the Dask cluster of this scheduler.")] = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Those that the library needs to read the opened fields."""
+        return {} if self.run_axis is None else {"run_axis": self.run_axis.lower() != "none" and self.run_axis}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +97,7 @@ class Method:
     """How many sensors to place, and how to rebuild the field from them."""
 
     sensors: Annotated[
-        int | None, option("N", "Sensors in all, existing ones included. Default: 10 for each mode of K95.")
+        int | None, option("N", "Sensors in all, existing ones included. Default: 10 x K95, up to 500.")
     ] = None
     target_rmse: Annotated[
         str | None, option("ERROR", "Take the fewest sensors, up to --sensors, whose expected RMSE is this or less.")
@@ -94,6 +107,9 @@ class Method:
     modes: Annotated[int | None, option("K", "Keep the estimate inside the first K modes.")] = None
     energy: Annotated[float | None, option("SHARE", "Or inside those that hold this share of the variance.")] = None
     method: Annotated[str, option("NAME", "For the POD: auto, snapshots or randomized. Default: auto.")] = "auto"
+    season: Annotated[str, option("auto|none|STEPS", "The cycles to use. Default: auto, those of the dates.")] = "auto"
+    bounds: Bounds = None
+    transform: Annotated[str | None, option("log|sqrt", "Estimate in that space; or by variable: rain=sqrt.")] = None
 
 
 class SolverOptions(dict[str, float | None]):

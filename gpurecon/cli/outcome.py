@@ -26,10 +26,15 @@ def by_variable(model: Model, value: Any) -> dict[str, Any]:
 
 
 def of_model(model: Model) -> Outcome:
+    within = model.errors.within_runs
     facts = {
         "n_sensors": model.observation.size,
         "expected_rmse": by_variable(model, model.expected_rmse),
         "baseline_rmse": by_variable(model, model.baseline_rmse),
+        "baseline": "the mean" if model.climatology is None else "the climatology",
+        "within_runs_rmse": None
+        if within is None
+        else by_variable(model, model.space.layout.by_variable(within.tolist())),
         **asdict(model.summary),
     }
     return Outcome(facts, model.describe())

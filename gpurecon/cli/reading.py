@@ -43,7 +43,9 @@ def paths_of(*files: list[str] | None) -> list[Path]:
 def open_fields(data: Data) -> Fields:
     report("opening the files", 0, 1)
     region, coords = Region.of(",".join(data.region or ())), listed(data.coords)
-    whole = open_field(data.files, variables=listed(data.var), time_axis=data.time_axis, coords=coords)
+    whole = open_field(
+        data.files, variables=listed(data.var), time_axis=data.time_axis, coords=coords, as_runs=data.runs
+    )
     fields = Fields(whole, region.cut_fields(whole), region)
     dates = whole[fields.time].values
     calendar = "standard" if dates.dtype.kind == "M" else getattr(dates[0], "calendar", None)

@@ -31,6 +31,8 @@ class Anomalies:
     centered: bool
     needs_double: bool = False
     """Whether squares of these values leave the range of their own dtype."""
+    varies: HostArray | None = None
+    """(n,): a point that is constant has no rounding in its anomalies, however large it is."""
 
     @property
     def max_rank(self) -> int:
@@ -58,6 +60,8 @@ class Anomalies:
         # A matrix of independent errors has the norm of its longest column plus its longest row.
         xp = namespace(self.mean)
         sizes = squared(double(self.mean if self.scale is None else self.mean * self.scale))
+        if self.varies is not None and not self.varies.all():
+            sizes = xp.where(self.runner.home.asarray(self.varies), sizes, 0.0)
         return float(
             self.epsilon * (float(xp.sum(sizes)) ** 0.5 + (float(xp.max(sizes)) * self.matrix.shape[1]) ** 0.5)
         )

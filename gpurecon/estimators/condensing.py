@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..backend import Array, namespace
 from ..linalg.basics import adjoint, cast, row_squares
 from ..linalg.decompose import orthonormal
@@ -32,6 +34,6 @@ def condensed(split: Split, targets: Points) -> tuple[Split, Points]:
 
     inside = targets.values @ fold.training(span.mT).mT
     outside = fold.squares(targets.values, row_squares(targets.values)) - row_squares(inside)
-    short = Fold(n_train, n_train + n_scored, n_train + n_scored, False, n_scored, fold.seed)
+    short = Fold(np.arange(n_train + n_scored) < n_train, n_train + np.arange(n_scored), False, seed=fold.seed)
     sensors = shortened(sensors, training @ span, xp.zeros_like(row_squares(training[:, :0])))
     return Split(short, sensors), shortened(targets, inside, outside)

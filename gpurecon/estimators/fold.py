@@ -1,84 +1,117 @@
-"""A fold: a stretch of the record that is held out, and the rest, which is learnt from."""
+"""A fold: snapshots that are held out, and those that are learnt from."""
 
 from __future__ import annotations
 
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace, take
-from ..linalg.basics import row_squares, squared
+from ..backend import Array, HostArray, backend_of, host_dtype, namespace, take
+from ..linalg.basics import row_squares
+from ..linalg.rank import rank, tolerance
 
 
-class Fold(NamedTuple):
-    """Snapshots `start` to `stop` are held out, and at most `most_scored` of them, evenly spaced, are scored.
+class Fold:
+    """`is_train` (M,) marks what is learnt from, and `scored` lists the held-out snapshots that are judged.
 
-    The methods take rows of anomalies (n, M) from the mean of the whole record.
+    The trend of a row is its mean if `centered`, plus its regression on any `harmonics` (h, M) of the season, both from
+    the training part alone. The methods take rows of anomalies (n, M) from the mean of the whole record. `seed` is that
+    of the noise which is added to the held-out readings.
     """
 
-    start: int
-    stop: int
-    n_times: int
-    centered: bool
-    most_scored: int = 0
-    seed: int = 0
-    """Of the noise that is added to its readings."""
+    def __init__(
+        self, is_train: HostArray, scored: HostArray, centered: bool, harmonics: HostArray | None = None, seed: int = 0
+    ) -> None:
+        self.is_train, self.scored, self.centered, self.harmonics, self.seed = (
+            is_train,
+            scored,
+            centered,
+            harmonics,
+            seed,
+        )
+        self.n_times, self.n_train = len(is_train), int(is_train.sum())
+        left_out = np.flatnonzero(~is_train)
+        is_stretch = len(left_out) and left_out[-1] - left_out[0] < len(left_out)
+        self._left_out = slice(int(left_out[0]), int(left_out[-1]) + 1) if is_stretch else left_out
+        self._copies: dict[tuple[Any, ...], Array] = {}
 
     @classmethod
     def whole(cls, n_times: int, centered: bool) -> Fold:
-        return cls(0, 0, n_times, centered)
+        return cls(np.ones(n_times, bool), np.empty(0, np.int64), centered)
 
-    @property
-    def n_train(self) -> int:
-        return self.n_times - (self.stop - self.start)
+    def with_season(self, harmonics: HostArray | None) -> Fold:
+        return Fold(self.is_train, self.scored, self.centered, harmonics, self.seed)
 
     @property
     def degrees(self) -> int:
         """The divisor of a covariance."""
-        return max(1, self.n_train - self.centered)
+        return max(1, self.n_train - self.terms.shape[1])
 
-    @property
-    def scored(self) -> HostArray:
-        return self.start + evenly(self.stop - self.start, self.most_scored)
+    @cached_property
+    def terms(self) -> HostArray:
+        """(M, q): functions of time that span the trend, orthonormal over the training part."""
+        constant = np.full((self.n_times, int(self.centered)), self.n_train**-0.5)
+        if self.harmonics is None:
+            return constant
+        terms = np.concatenate([np.ones_like(constant), self.harmonics.T], axis=1)
+        _, values, right = np.linalg.svd(terms[self.is_train], full_matrices=False)
+        count = rank(values, tolerance(from_gram=True))
+        return terms @ (right[:count].T / values[:count])
 
-    @property
-    def is_train(self) -> HostArray:
-        times = np.arange(self.n_times)
-        return (times < self.start) | (times >= self.stop)
+    def left_out(self, values: Array) -> Array:
+        """The columns that are not learnt from."""
+        return values[:, self._left_out] if isinstance(self._left_out, slice) else take(values, self._left_out, axis=1)
 
-    def mean(self, values: Array) -> Array:
-        """The mean of the training part, (n, 1)."""
-        weights = backend_of(values).ones((self.stop - self.start, 1), values.dtype) * (-self.centered / self.n_train)
-        return values[:, self.start : self.stop] @ weights
+    def trend(self, values: Array) -> Array:
+        """(n, q): each row's coefficients of the `terms`."""
+        if self.harmonics is None:
+            # Anomalies sum to zero, so the smaller part tells the mean.
+            return self.left_out(values) @ self._beside(values, "left out", lambda: -self.terms[~self.is_train])
+        return values @ self._training_terms(values)
 
     def training(self, values: Array) -> Array:
-        """Anomalies from the training mean, with zeros in the held-out part."""
-        if self.start == self.stop:
+        """Any rows less their trend, with zeros in the part that is left out."""
+        if self.n_train == self.n_times and self.harmonics is None:
             return values
-        is_train = backend_of(values).asarray(self.is_train, values.dtype)
-        if not self.centered:
-            return values * is_train
+        if not self.terms.shape[1]:
+            return values * self._beside(values, "is_train", lambda: self.is_train)
         # By way of one training snapshot, so that a point that is constant there comes out as exactly zero.
-        values = values - values[:, 0 if self.start else self.stop, None]
-        values -= (values @ is_train)[:, None] / self.n_train
-        values *= is_train
+        values = values - values[:, int(self.is_train.argmax()), None] * float(self.centered)
+        terms = self._training_terms(values)
+        values -= (values @ terms) @ terms.mT
+        values *= self._beside(values, "is_train", lambda: self.is_train)
         return values
 
     def squares(self, values: Array, whole: Array) -> Array:
         """`row_squares(training(values))`, from the `whole` record's, (n,)."""
-        rest = whole - row_squares(values[:, self.start : self.stop]) - self.n_train * squared(self.mean(values)[:, 0])
+        rest = whole - row_squares(self.left_out(values)) - row_squares(self.trend(values))
         # The floor keeps rounding from posing as correlation where a point is constant in this fold.
         return namespace(values).maximum(rest, 1e-4 * whole)
 
     def held_out(self, values: Array) -> Array:
-        """The scored snapshots, less the training mean."""
-        return take(values, self.scored, axis=1) - self.mean(values)
+        """The scored snapshots, less the trend."""
+        trend, terms = self.trend(values), self._beside(values, "scored", lambda: self.terms[self.scored].T)
+        return take(values, self.scored, axis=1) - (trend * terms if terms.shape[0] == 1 else trend @ terms)
 
     def selector(self) -> HostArray:
         """`held_out` as a matrix to multiply by."""
         matrix = (np.arange(self.n_times)[:, None] == self.scored).astype(float)
-        return matrix - self.is_train[:, None] * (self.centered / self.n_train)
+        return matrix - (self.terms * self.is_train[:, None]) @ self.terms[self.scored].T
+
+    def _training_terms(self, values: Array) -> Array:
+        return self._beside(values, "terms", lambda: self.terms * self.is_train[:, None])
+
+    def _beside(self, values: Array, name: str, make: Callable[[], HostArray]) -> Array:
+        """The array that `make` gives, in the dtype of `values` and on their device, to which it is sent only once."""
+        backend = backend_of(values)
+        if (key := (name, type(values), str(backend.device), host_dtype(values))) not in self._copies:
+            self._copies[key] = backend.asarray(make(), values.dtype)
+        return self._copies[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_copies": {}}
 
 
 @lru_cache(maxsize=64)

@@ -65,11 +65,8 @@ class FittedKriging(Fitted):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Kriging(Estimator):
-    """The `nugget` is the variance of a reading that neither the prior nor the stated noise accounts for."""
-
     fitted_type = FittedKriging
 
-    nugget: float = 0.0
     search: Search = field(default_factory=Search)
 
     def tuned(self, splits: Sequence[Split], targets: Points) -> Self:

@@ -40,12 +40,12 @@ class Search:
         # Where most folds are exact, the data are free of noise; a fold that fails has only met a new pattern.
         if np.median(errors[:, 0] / np.maximum(folds.energy, TINY)) < self.exact:
             return 0.0, None
-        errors = errors.sum(axis=0)
+        errors = folds.pooled(errors)
         last, best = errors.min(), errors.min() * (1 - self.least_gain)
         choice: tuple[float, Taper | None] = nuggets[errors.argmin()], None
         tapers = self._tapers(folds.positions) if splits[0].subspace is None else []
         for done, taper in enumerate(tapers, start=1):
-            errors = np.where(shares < self.least_tapered_nugget, np.inf, folds.errors(taper, nuggets).sum(axis=0))
+            errors = np.where(shares < self.least_tapered_nugget, np.inf, folds.pooled(folds.errors(taper, nuggets)))
             if errors.min() < best:
                 best, choice = errors.min(), (nuggets[errors.argmin()], taper)
             is_past_best, last = errors.min() > last, errors.min()
@@ -66,6 +66,7 @@ class _StackedFolds:
 
     def __init__(self, splits: Sequence[Split], targets: Points) -> None:
         sensors, among, across = splits[0].sensors, [], []
+        self._groups = np.array([split.group for split in splits])
         self._xp = xp = namespace(sensors.values)
         for split in splits:
             anomalies, subspace = split.anomalies(), split.subspace
@@ -89,6 +90,11 @@ class _StackedFolds:
         self._truth = padded_stack([split.fold.held_out(targets.values) for split in splits])
         self.energy = to_host(xp.sum(row_squares(self._truth), axis=-1))
         self.variance = float(xp.mean(self._sensor_variances)) or 1.0
+
+    def pooled(self, errors: HostArray) -> HostArray:
+        """The geometric mean over the groups of the sum of their folds' `errors`."""
+        sums = [errors[self._groups == group].sum(axis=0) for group in np.unique(self._groups)]
+        return np.prod(np.power(sums, 1 / len(sums)), axis=0)
 
     def errors(self, taper: Taper | None, nuggets: HostArray) -> HostArray:
         """The sum of squared errors, (folds, nuggets)."""

@@ -29,6 +29,8 @@ class Split:
     fold: Fold
     sensors: Points
     subspace: Subspace | None = None
+    group: int = 0
+    """In tuning, folds of different groups ask different things, and the error of each group counts in proportion."""
 
     def anomalies(self) -> Array:
         """(P, M): the sensors' training anomalies, as far as the subspace holds them; zero where held out."""
@@ -64,7 +66,7 @@ class Fitted(ABC):
 
     def readings_covariance(self, split: Split) -> Array:
         """(P, P): the covariance that the estimate expects of its readings; by default that of the record."""
-        values, variance = split.sensors.values, split.sensors.noise_variance
+        values, variance = split.fold.training(split.sensors.values), split.sensors.noise_variance
         covariance = values @ adjoint(values) / split.fold.degrees
         return covariance if variance is None else covariance + backend_of(values).eye(values.shape[0]) * variance
 
@@ -89,7 +91,9 @@ class Estimator(ABC):
     epsilon: float = DOUBLE
     """The relative precision of the data."""
     taper: Taper | None = None
-    """That of its prior covariance, if tuning found one. A placer may use it too."""
+    """That of its prior covariance, if tuning found one. A placer may use it too, and so does screening."""
+    nugget: float = 0.0
+    """The variance of a reading that neither its prior nor the stated noise accounts for."""
 
     @property
     def options(self) -> Mapping[str, Option]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..backend import Array, namespace
+from ..backend import Array, backend_of, concat_like, namespace
 from ..linalg.basics import cast, conj, row_squares
 from ..linalg.taper import Taper, distances
 from .fold import Fold
@@ -37,28 +37,47 @@ class TaperedPatterns(Patterns):
         """A fold's products are the whole record's less those of its held-out part, which is a third of the work."""
         first, folds = predictions[0].patterns, []
         assert isinstance(first, TaperedPatterns)
-        values = first.sensors.values
+        assert isinstance(whole, TaperedPatterns)
+        values = whole.fold.training(first.sensors.values)
         for fold, coefficients in ((one.fold, one.coefficients) for one in predictions):
-            removed = conj(fold.mean(values) - values[:, fold.start : fold.stop])
-            squares = row_squares(cast(fold.training(values), dtype))
-            folds.append((fold, cast(removed, dtype), squares, cast(coefficients, dtype)))
-        return _Downdated(first.taper, replace(first.sensors, values=cast(values, dtype)), folds)
+            # The fold's anomalies are the whole record's less a trend, and zero where they are left out.
+            trend, terms = fold.trend(values), backend_of(values).asarray(fold.terms, values.dtype)
+            removed = conj(fold.left_out(trend @ terms.mT - values))
+            parts = (removed, -conj(trend), terms, row_squares(cast(fold.training(values), dtype)), coefficients)
+            folds.append(_InFold(fold, *(part if part.ndim == 1 else cast(part, dtype) for part in parts)))
+        return _Downdated(first.taper, whole.fold, replace(first.sensors, values=cast(values, dtype)), folds)
+
+
+class _InFold(NamedTuple):
+    fold: Fold
+    removed: Array
+    trend: Array
+    terms: Array
+    sensor_squares: Array
+    coefficients: Array
 
 
 @dataclass(frozen=True, eq=False)
 class _Downdated:
     taper: Taper
+    whole: Fold
     sensors: Points
-    folds: list[tuple[Fold, Array, Array, Array]]
+    folds: list[_InFold]
 
     def __call__(self, points: Points) -> tuple[Array, Array]:
-        block, residuals = points.values, []
+        xp, block, residuals = namespace(points.values), points.values, []
         products = conj(self.sensors.values) @ block.mT
         localise = self.taper.over(distances(self.sensors.positions, points.positions, block))
         squares = None if self.taper.length else row_squares(block)
-        for fold, removed, sensor_squares, coefficients in self.folds:
-            in_fold = removed @ block[:, fold.start : fold.stop].mT
+        for fold, removed, trend, terms, sensor_squares, coefficients in self.folds:
+            columns = fold.left_out(block)
+            # Anomalies sum to zero, so a trend that is only a mean adds nothing.
+            if fold.harmonics is not None:
+                removed, columns = xp.concat([removed, trend], axis=1), concat_like([columns, block @ terms], 1)
+            in_fold = removed @ columns.mT
             in_fold += products
             patterns = localise(in_fold, sensor_squares, None if squares is None else fold.squares(block, squares))
             residuals.append(fold.held_out(block) - patterns.mT @ coefficients)
-        return localise(products, row_squares(self.sensors.values), squares), namespace(block).concat(residuals, axis=1)
+        if squares is not None and self.whole.harmonics is not None:
+            squares = self.whole.squares(block, squares)
+        return localise(products, row_squares(self.sensors.values), squares), xp.concat(residuals, axis=1)

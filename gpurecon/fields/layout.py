@@ -62,6 +62,8 @@ class Layout:
     container: Literal["array", "dict", "dataset"] = "array"
     attrs: dict[str, Any] = field(default_factory=dict)
     is_components: bool = False
+    run_axis: int | str | None = None
+    """The axis that counted runs in the training data, or the coordinate along time that told them apart."""
 
     @property
     def is_labelled(self) -> bool:

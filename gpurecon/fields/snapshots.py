@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..backend import Matrix, Table, adopted, host_dtype, is_device_array, to_host
+from ..backend import HostArray, Matrix, Table, adopted, host_dtype, is_device_array, to_host
+from ..files.roles import run_coordinate
+from ..messages import message
 from . import labelled
 from .layout import Components, Layout, Variable
+from .runs import RunAxis, ndim
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,16 @@ class Snapshots:
     matrix: Matrix
     times: labelled.Times | None = None
     is_single: bool = False
+    run_axis: RunAxis | None = None
+    """The axis that the runs came along, if they did."""
+
+    @property
+    def run_numbers(self) -> HostArray:
+        """(T,): the run of each snapshot."""
+        sizes, labels = np.diff(self.matrix.columns.offsets), (self.times or {}).get(str(self.layout.run_axis))
+        if labels is None or not labels.ndim:
+            return np.repeat(np.arange(len(sizes)), sizes)
+        return np.unique(labels.values, return_inverse=True)[1]
 
     @property
     def array(self) -> Any:
@@ -28,11 +41,17 @@ class Snapshots:
         return self.matrix.tables[0][0].array
 
 
-def training_snapshots(data: Any, time_axis: int | str | None) -> Snapshots:
+def training_snapshots(data: Any, time_axis: int | str | None, run_axis: int | str | bool | None = None) -> Snapshots:
     """Data whose layout is yet to be learnt: an array, a dict or Dataset of them, or a list of runs of those."""
-    runs = _runs(data)
-    layout = _layout_of(runs[0], time_axis)
-    snapshots = _read(runs, layout)
+    first = _runs(data)[0]
+    if axis := RunAxis.of(first, run_axis):
+        time_axis, first = _without(axis, time_axis, first), axis.split(first)[0]
+    layout = _layout_of(first, time_axis)
+    if axis:
+        run_axis = axis.position if axis.name is None else axis.name
+    elif run_axis is None and layout.is_labelled:
+        run_axis = run_coordinate(variables_of(first, layout, "the data")[0])
+    snapshots = _read(data, replace(layout, run_axis=None if isinstance(run_axis, bool) else run_axis))
     _, n_times = snapshots.matrix.shape
     if n_times < 2:
         raise ValueError(f"the data hold {n_times} snapshot{'s' * (n_times != 1)}; at least 2 are needed to learn from")
@@ -41,12 +60,12 @@ def training_snapshots(data: Any, time_axis: int | str | None) -> Snapshots:
 
 def new_snapshots(data: Any, layout: Layout, dtype: np.dtype[Any]) -> Snapshots:
     """Data that must fit `layout`, to be read as `dtype`."""
-    snapshots = _read(_runs(data), layout)
+    snapshots = _read(data, layout)
     if snapshots.matrix.dtype.kind == "c" and dtype.kind != "c":
         raise ValueError("the data are complex, but the training data were real; pass their real part or fit again")
     if not snapshots.matrix.shape[1]:
         raise ValueError("the data hold no snapshot; at least 1 is needed")
-    return Snapshots(layout, Matrix.of(snapshots.matrix.tables, dtype), snapshots.times, snapshots.is_single)
+    return replace(snapshots, matrix=Matrix.of(snapshots.matrix.tables, dtype))
 
 
 def as_array(values: Any, title: str) -> Any:
@@ -110,7 +129,50 @@ def _variable_of(name: Any, array: Any, time_axis: int | str | None) -> Variable
     return Variable(name, shape[:axis] + shape[axis + 1 :], axis)
 
 
-def _read(runs: list[Any], layout: Layout) -> Snapshots:
+def _without(axis: RunAxis, time_axis: int | str | None, data: Any) -> int | str | None:
+    """`time_axis` as it is for one run."""
+    if not isinstance(time_axis, int):
+        return time_axis
+    time_axis %= max(map(ndim, data.values())) if isinstance(data, Mapping) else ndim(data)
+    if time_axis == axis.position:
+        raise ValueError(message("`time_axis` and `run_axis` are both axis {}; they must differ", time_axis))
+    return time_axis - (time_axis > axis.position)
+
+
+def joined_times(
+    runs: list[labelled.Times | None], axis: RunAxis | None, layout: Layout, count: int
+) -> labelled.Times | None:
+    """Of all runs, one after another. If they came along a dimension, its labels say which each snapshot is from."""
+    times, labels = labelled.joined_times(runs), layout.variables[0].labels
+    if axis is None or axis.name is None or labels is None:
+        return times
+    import xarray
+
+    names = np.arange(axis.size) if axis.labels is None else axis.labels.values
+    return (times or {}) | {axis.name: xarray.Variable(labels.time_dim, np.repeat(names, count // axis.size))}
+
+
+def restored(result: Any, axis: RunAxis | None, layout: Layout) -> Any:
+    """`result`, which has the runs one after another, with the `axis` that they came along, if any."""
+    first = layout.variables[0]
+    return result if axis is None else axis.restored(result, first.labels.time_dim if first.labels else first.time_axis)
+
+
+def run_axis_of(data: Any, layout: Layout) -> RunAxis | None:
+    """The axis along which new `data`, or labelled readings, hold several runs as the training data did."""
+    if layout.run_axis is None:
+        return None
+    array = variables_of(data, layout, "the data")[0]
+    if labelled.is_dataarray(array):
+        return RunAxis.of(array, layout.run_axis) if layout.run_axis in array.dims else None
+    is_stacked = isinstance(layout.run_axis, int) and ndim(array) == len(layout.variables[0].grid) + 2
+    return RunAxis.of(array, layout.run_axis) if is_stacked else None
+
+
+def _read(data: Any, layout: Layout) -> Snapshots:
+    given = _runs(data)
+    axes = [run_axis_of(run, layout) for run in given]
+    runs = [run for part, axis in zip(given, axes, strict=True) for run in (axis.split(part) if axis else [part])]
     tables, times, singles = [], [], []
     for number, run in enumerate(runs):
         where = f" in run {number}" if len(runs) > 1 else ""
@@ -123,7 +185,8 @@ def _read(runs: list[Any], layout: Layout) -> Snapshots:
         times.append(labelled.times_of(arrays, layout))
     dtype = working_dtype(*(table.array for run in tables for table in run))
     matrix = Matrix.of(list(zip(*tables, strict=True)), dtype)
-    return Snapshots(layout, matrix, labelled.joined_times(times), len(runs) == 1 and all(singles))
+    is_single, axis = len(runs) == 1 and all(singles), axes[0] if len(axes) == 1 else None
+    return Snapshots(layout, matrix, joined_times(times, axis, layout, matrix.shape[1]), is_single, axis)
 
 
 def variables_of(data: Any, layout: Layout, title: str) -> list[Any]:

@@ -1,5 +1,6 @@
 """Opening fields and masks from users' files."""
 
+import os
 from collections.abc import Iterable, Sequence
 
 import xarray
@@ -20,6 +21,7 @@ def open_field(
     variables: Sequence[str] = (),
     time_axis: int | str | None = None,
     coords: Sequence[str] = (),
+    as_runs: bool = False,
 ) -> xarray.Dataset:
     """Open fields from files, joined in time order. Values are read when, and as far as, they are indexed.
 
@@ -34,6 +36,8 @@ def open_field(
         (points, snapshots) with no more snapshots than points.
     coords
         The arrays that hold positions. Those called x, y, z, lat or lon are found unasked.
+    as_runs
+        Whether each of `paths` is a run of its own. They follow each other in time, numbered by a coordinate `run`.
 
     Returns
     -------
@@ -53,7 +57,8 @@ def open_field(
     variables, coords = ([names] if isinstance(names, str) else names for names in (variables, coords))
     records: dict[str, Record] = {}
     found: dict[str, str] = {}
-    for source in find_sources(paths):
+    groups = list(paths) if as_runs and not isinstance(paths, str | os.PathLike) else [paths]
+    for run, source in ((run, source) for run, group in enumerate(groups) for source in find_sources(group)):
         with source.opened() as arrays:
             contents = Contents(source, arrays, coords)
             if variables:
@@ -65,7 +70,7 @@ def open_field(
             found |= here
             for name in dict.fromkeys(here.values()):
                 layout = layout_of(contents, name, time_axis)
-                records.setdefault(name, Record(name)).add(source, arrays[name], layout)
+                records.setdefault(name, Record(name)).add(source, arrays[name], layout, run)
     for name in variables:
         if name not in found:
             contents.require(name)

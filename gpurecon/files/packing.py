@@ -77,4 +77,19 @@ def small_values(array: Stored) -> HostArray:
 def value_attributes(array: Stored) -> dict[str, Any]:
     """The attributes that are still true of the values once they are unpacked and joined."""
     dropped = (*_PACKING, *_STORAGE, *_RANGES)
-    return {key: value for key, value in array.attrs.items() if key not in dropped and key[:1] != "_"}
+    return {key: value for key, value in array.attrs.items() if key not in dropped and key[:1] != "_"} | _valid_range(
+        array
+    )
+
+
+def _valid_range(array: Stored) -> dict[str, float]:
+    """As `valid_min` and `valid_max` of the values. Whole numbers on packed data are packed too."""
+    packing, both = Packing.of(array), np.ravel(array.attrs.get("valid_range", []))
+    ends = dict(zip(_RANGES, both, strict=False)) | {
+        key: np.ravel(array.attrs[key])[0] for key in _RANGES[:2] if key in array.attrs
+    }
+    return {
+        key: float(end) * packing.scale + packing.offset if end.dtype.kind in "iu" else float(end)
+        for key, end in ends.items()
+        if key in _RANGES[:2] and end.dtype.kind in "iuf" and packing.scale > 0
+    }

@@ -22,8 +22,9 @@ class Record:
         self.name = name
         self.pieces: list[Piece] = []
         self.times: list[xarray.Variable] = []
+        self.runs: list[int] = []
 
-    def add(self, source: Source, array: Stored, layout: StoredLayout) -> None:
+    def add(self, source: Source, array: Stored, layout: StoredLayout, run: int) -> None:
         grid = {dim: size for dim, size in zip(layout.dims, array.shape, strict=True) if dim != layout.time}
         traits = {
             "dimensions": layout.dims,
@@ -43,16 +44,24 @@ class Record:
             if not _same(label, self.layout.positions[key]):
                 raise ValueError(f"{source} is on another grid than {self.source}: their {key} differ.")
         self.pieces.append(Piece.of(source, self.name, array))
+        self.runs.append(run)
         if layout.times is not None:
             self.times.append(layout.times)
 
     def joined(self) -> xarray.DataArray:
         dims, time, labels = self.layout.dims, self.layout.time, dict(self.layout.positions)
         axis = dims.index(time) if time in dims else None
-        if self.times:
-            labels[time], order = join_times(self.times, [piece.source for piece in self.pieces])
-        else:
-            order = np.arange(sum(piece.shape[axis or 0] for piece in self.pieces))
+        runs = np.repeat(self.runs, [1 if axis is None else piece.shape[axis] for piece in self.pieces])
+        order, parts = np.arange(len(runs)), list[xarray.Variable]()
+        for run in np.unique(runs) if self.times else ():
+            numbers = np.flatnonzero(np.array(self.runs) == run)
+            times, within = join_times([self.times[n] for n in numbers], [self.pieces[n].source for n in numbers])
+            order[runs == run], parts = order[runs == run][within], [*parts, times]
+        if parts:
+            labels[time] = parts[0] if len(parts) == 1 else xarray.Variable.concat(parts, time)
+            labels[time].encoding = parts[0].encoding
+        if runs.any():
+            labels["run"] = xarray.Variable((time,), runs)
         data = Joined(self.pieces, axis, order)
         dims = dims if time in dims else (time, *dims)
         field = xarray.DataArray(xarray.Variable(dims, LazilyIndexedArray(data), self.attrs), labels)

@@ -13,6 +13,7 @@ _TIME_NAMES = re.compile(
     r"t|times?|time_?(steps?|stamp|counter|index|\d+)|(valid|ocean)_time|dates?|datetime|snapshots?|frames?"
     r"|steps?|days?|months?|years?"
 )
+_RUN_NAMES = re.compile(r"((ens|ensemble)_?)?members?(_id)?|ens|ensembles?|reali[sz]ations?|runs?")
 _GEOGRAPHIC = {
     "latitude": (r"degrees?_?n(orth)?", r"(nav_|x|t|u|v|geo)?lat(itude)?s?(_rho|_u|_v|_?cell)?"),
     "longitude": (r"degrees?_?e(ast)?", r"(nav_|x|t|u|v|geo)?lon(g|gitude)?s?(_rho|_u|_v|_?cell)?"),
@@ -45,6 +46,26 @@ def time_dim(array: xarray.DataArray | xarray.Dataset) -> str | None:
         for claim in claims:
             if dims := {dim for dim in claim if array.sizes[dim] > longer_than}:
                 return str(dims.pop()) if len(dims) == 1 else None
+    return None
+
+
+def run_coordinate(array: xarray.DataArray) -> str | None:
+    """The dimension, or the coordinate along one, that counts several runs: by CF's name for that, or a usual one.
+
+    Examples
+    --------
+    >>> import xarray
+    >>> run_coordinate(xarray.DataArray([[[1.0]], [[2.0]]], dims=("member", "time", "x")))
+    'member'
+    """
+    # With only two dimensions, those are the points and the snapshots.
+    dims = [dim for dim, size in array.sizes.items() if size > 1 and array.ndim > 2]
+    labels = {name: label for name, label in array.coords.variables.items() if label.ndim == 1 and label.size > 1}
+    for name in [*dims, *(name for name in labels if name not in array.dims)]:
+        is_declared = name in labels and labels[name].attrs.get("standard_name") == "realization"
+        if is_declared or _RUN_NAMES.fullmatch(str(name).lower()):
+            dim = labels[name].dims[0] if name in labels else name
+            return str(dim if is_declared and dim in dims and dim != time_dim(array) else name)
     return None
 
 

@@ -87,6 +87,8 @@ def _basis(source: Basis | Model) -> Basis:
 
 
 def _projection_error(basis: Basis, data: Any, n_modes: int) -> ProjectionError:
+    if basis.space.is_encoded:
+        raise ValueError("a projection on modes says nothing of the errors under a transform; fit without one")
     n_modes = check_count(n_modes, "n_modes")
     if n_modes > basis.n_modes:
         raise ValueError(f"{n_modes} modes are needed, but the basis has {basis.n_modes}; pass a pod with that many")

@@ -103,7 +103,9 @@ class Basis:
         """
         with self.space.runner.active():
             snapshots = self.space.read(data)
-            coefficients = project(self.space, self.patterns, self.spectrum, self.degrees, snapshots.matrix)
+            coefficients = project(
+                self.space, self.patterns, self.spectrum, self.degrees, self.space.encoded(snapshots.matrix)
+            )
             return cast(coefficients[:, 0] if snapshots.is_single else coefficients, self.patterns.dtype)
 
     def expand(self, coefficients: Any) -> Any:
@@ -114,7 +116,9 @@ class Basis:
                 raise ValueError(f"coefficients must have shape ({self.n_modes}, T); got {tuple(coefficients.shape)}")
             is_single = coefficients.ndim == 1
             coefficients = coefficients[:, None] if is_single else coefficients
-            return self.space.field(self.space.expansion(self.patterns, coefficients), is_single=is_single)
+            return self.space.field(
+                self.space.expansion(self.patterns, coefficients, bounded=False), is_single=is_single
+            )
 
     def _per_mode(self, values: HostArray) -> Array:
         return self.space.runner.home.asarray(values[: self.n_modes].copy(), np.finfo(self.space.dtype).dtype)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,26 +11,40 @@ from ..backend import Axis, Runner, moved
 from ..decomposition.modes import Spectrum
 from ..estimators import fitted_types
 from ..estimators.protocol import Fitted
+from ..estimators.season import Cycle, FittedSeasonal
 from ..fields.geometry import Geometry
 from ..fields.layout import Coordinate, Labels, Layout, Variable
-from ..selection.error_bars import ErrorBars
+from ..selection.error_bars import N_PHASES, ErrorBars
+from ..selection.screen import Screen
+from ..selection.seasons import Climatology
 from ..sensors.measurement_matrix import MeasurementMatrix
 from ..sensors.observation import Observation
 from ..sensors.point_sensors import PointSensors
+from ..training.domain import Domain
 from ..training.space import Space
 from .basis import Basis
 from .summary import Summary
 
 
-def as_contents(
-    observation: Observation,
-    estimator: Fitted,
-    stored_patterns: Any,
-    basis: Basis,
-    extremes: Any,
-    summary: Summary,
-    errors: ErrorBars,
-) -> dict[str, Any]:
+class Parts(NamedTuple):
+    """The fields of a Model."""
+
+    observation: Observation
+    estimator: Fitted
+    stored_patterns: Any
+    basis: Basis
+    climatology: Climatology | None
+    extremes: Any
+    summary: Summary
+    errors: ErrorBars
+    screen: Screen | None
+
+
+def as_contents(parts: Parts) -> dict[str, Any]:
+    observation, estimator, stored_patterns, basis, climatology, extremes, summary, errors, screen = parts
+    season = None
+    if isinstance(estimator, FittedSeasonal):
+        season, estimator = _fields(estimator, "rest"), estimator.rest
     space, layout = basis.space, basis.space.layout
     variables = [_fields(variable) | {"labels": _fields(variable.labels)} for variable in layout.variables]
     sensors = {"kind": "matrix", **_fields(observation, "space")}
@@ -38,11 +52,19 @@ def as_contents(
         sensors |= {"kind": "points", "geometry": _fields(observation.geometry)}
     kind = next(name for name, fitted_type in fitted_types().items() if type(estimator) is fitted_type)
     return {
-        "layout": {"container": layout.container, "attrs": layout.attrs, "variables": variables},
+        "layout": {
+            "container": layout.container,
+            "attrs": layout.attrs,
+            "variables": variables,
+            "run_axis": layout.run_axis,
+        },
         "space": _fields(space, "layout", "rows", "runner")
         | {"kept": space.rows.kept, "coords": _fields(space.coords)},
         "observation": sensors,
         "estimator": {"kind": kind, **estimator.saved()},
+        "season": season,
+        "climatology": _fields(climatology),
+        "screen": _fields(screen),
         "patterns": stored_patterns,
         "basis": _fields(basis, "space", "spectrum"),
         "spectrum": _fields(basis.spectrum),
@@ -52,16 +74,17 @@ def as_contents(
     }
 
 
-def from_contents(saved: dict[str, Any], runner: Runner) -> tuple[Any, ...]:
-    """The arguments of `as_contents`, with the large arrays on the runner's device."""
+def from_contents(saved: dict[str, Any], runner: Runner) -> Parts:
+    """With the large arrays on the runner's device."""
 
-    def part(key: str, *large: str) -> dict[str, Any]:
+    def part(key: str, *large: str) -> Any:
         return {name: moved(value, runner.home) if name in large else value for name, value in saved[key].items()}
 
     layout = Layout(**saved["layout"] | {"variables": tuple(map(_variable, saved["layout"]["variables"]))})
     known = part("space", "mean", "scale")
     rows = Axis(Axis.of([variable.size for variable in layout.variables]).offsets, known.pop("kept"))
     known["coords"] = known["coords"] and Geometry(**known["coords"])
+    known["domains"] = tuple(Domain(*domain) for domain in known["domains"])
     space = Space(layout, rows, runner, **known)
     sensors, estimator = part("observation", "matrix"), part("estimator", *saved["estimator"])
     observation: Observation
@@ -70,27 +93,28 @@ def from_contents(saved: dict[str, Any], runner: Runner) -> tuple[Any, ...]:
     else:
         sensors["geometry"] = sensors["geometry"] and Geometry(**sensors["geometry"])
         observation = PointSensors(space, **sensors)
-    return (
+    fitted = fitted_types()[estimator.pop("kind")].restored(estimator)
+    climatology, errors = (
+        saved["climatology"] and part("climatology", "patterns"),
+        part("errors", "bars", "readings_root", "by_phase"),
+    )
+    return Parts(
         observation,
-        fitted_types()[estimator.pop("kind")].restored(estimator),
+        FittedSeasonal(fitted, **moved(saved["season"], runner.home)) if saved["season"] else fitted,
         moved(saved["patterns"], runner.home),
         Basis(space, spectrum=Spectrum(**saved["spectrum"]), **part("basis", "patterns", "coefficients")),
+        climatology
+        and Climatology(**climatology | {"cycles": tuple(Cycle(*cycle) for cycle in climatology["cycles"])}),
         saved["extremes"],
         Summary(**saved["summary"]),
-        ErrorBars(**part("errors", "bars", "readings_root")),
+        ErrorBars(**errors | {"cycle": errors.get("cycle") and Cycle(*errors["cycle"])}),
+        saved["screen"] and Screen(**saved["screen"]),
     )
 
 
-def check_shapes(
-    observation: Observation,
-    estimator: Fitted,
-    stored_patterns: Any,
-    basis: Basis,
-    extremes: Any,
-    summary: Summary,
-    errors: ErrorBars,
-) -> None:
+def check_shapes(parts: Parts) -> None:
     """Raise a ValueError unless these parts, on the host, fit each other."""
+    observation, estimator, stored_patterns, basis, climatology, extremes, summary, errors, screen = parts
     space, n_modes = basis.space, basis.n_modes
     n_rows, n_variables, size = space.rows.size, len(space.layout.variables), space.rows.offsets[-1]
     for name, index, stop in [
@@ -102,7 +126,18 @@ def check_shapes(
         ):
             raise ValueError(f"{name} are not distinct indices below {stop}")
     n_channels = len(observation.channel_sensors)
+    n_harmonics = sum(2 * cycle.n_harmonics for cycle in climatology.cycles) if climatology else 0
+    n_given = n_channels + n_harmonics * isinstance(estimator, FittedSeasonal)
     expected = {
+        "domains": (space.domains and range(len(space.domains)), (n_variables,)),
+        "by_phase": (errors.by_phase, (N_PHASES, n_rows)),
+        "within_runs": (errors.within_runs, (n_variables,)),
+        "climatology": (climatology and climatology.patterns, (n_harmonics, n_rows)),
+        "offsets": (climatology and climatology.offsets, (n_harmonics,)),
+        "root": (climatology and climatology.root, (n_harmonics, n_harmonics)),
+        "library": (screen.library[:, 0] if screen and screen.library is not None else None, (n_channels,)),
+        "vectors": (screen and screen.vectors, (n_channels, n_channels)),
+        **{name: (screen and getattr(screen, name), (n_channels,)) for name in ("values", "units", "z_limits")},
         "mean": (space.mean, (n_rows,)),
         "scale": (space.scale, (n_rows,)),
         "factors": (space.factors, (n_variables,)),
@@ -113,7 +148,7 @@ def check_shapes(
         "bars": (errors.bars, (n_rows,)),
         "expected": (errors.expected, (n_variables,)),
         "baseline": (errors.baseline, (n_variables,)),
-        "readings_root": (errors.readings_root, (n_channels, n_channels)),
+        "readings_root": (errors.readings_root, (n_given, n_given)),
         "extremes": (extremes, (n_variables, 2)),
         **{f"column {name}": (column, (observation.size,)) for name, column in observation.columns().items()},
     }
@@ -125,7 +160,12 @@ def check_shapes(
         if array is not None and np.shape(array) != shape:
             raise ValueError(f"{name} has shape {np.shape(array)}, where {shape} is needed")
     patterns = basis.patterns[: summary.n_modes] if stored_patterns is None else stored_patterns
-    coefficients = estimator.coefficients(observation.anomalies(observation.apply(space.mean)[:, None]))
+    readings = np.zeros((n_given, 1))
+    readings[:n_channels], readings[n_channels:] = (
+        observation.anomalies(observation.apply(space.mean)[:, None]).real,
+        np.nan,
+    )
+    coefficients = estimator.coefficients(readings)
     if patterns.shape != (len(coefficients), n_rows):
         raise ValueError(f"patterns has shape {patterns.shape}, where {(len(coefficients), n_rows)} is needed")
 

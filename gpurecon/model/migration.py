@@ -7,7 +7,10 @@ from typing import Any
 
 
 def from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 kept no `coords`, only the sum of the nugget and the stated noise, and the taper only in words."""
+    """Version 1 kept no `coords`, only the sum of the nugget and the stated noise, and the taper only in words.
+
+    It had no season, no bounds, and nothing to screen readings by.
+    """
     network, errors = saved["network"], dict(saved["uncertainty"])
     observation = {"kind": "matrix", "matrix": network["measurement"]}
     if network["measurement"] is None:
@@ -15,7 +18,8 @@ def from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         observation |= {"moved": network["moved"], "labels": network["labels"]}
     errors["readings_root"] = errors.pop("spread")
     return {name: saved[name] for name in ("layout", "patterns", "basis", "spectrum", "extremes", "summary")} | {
-        "space": saved["space"] | {"coords": None},
+        "space": saved["space"] | {"coords": None, "domains": [()] * len(saved["space"]["factors"])},
+        **dict.fromkeys(("season", "climatology", "screen")),
         "observation": observation,
         "estimator": _estimator(saved["estimator"], saved["summary"]["taper"]),
         "errors": errors,

@@ -10,23 +10,31 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix
+from ..backend import Array, HostArray, Matrix, to_host
 from ..estimators.protocol import Fitted
+from ..fields.clock import Clock, clock_of, given_clock
 from ..fields.output import Output
 from ..fields.results import wrap
-from ..fields.snapshots import Snapshots
+from ..fields.snapshots import Snapshots, restored
 from ..selection.error_bars import ErrorBars
+from ..selection.screen import Screen
+from ..selection.seasons import Climatology
 from ..sensors.impossible import refuse_impossible
 from ..sensors.observation import Observation
 from ..sensors.readings import Readings, from_caller, to_caller
 from ..training.space import Space
 from . import storage
 from .basis import Basis
-from .contents import as_contents
+from .check import Check
+from .contents import Parts, as_contents
+from .estimate import Estimation
+from .figures import error_lines
+from .filling import Filler
 from .outages import Outages
-from .projection import project
+from .prior import Prior
 from .scoring import Score, score
-from .summary import Summary, numbers
+from .standard_errors import standard_errors
+from .summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,11 +46,14 @@ class Model:
     stored_patterns: Array | None
     """None where the patterns are the first modes of `basis`."""
     basis: Basis
-    """The leading POD modes of the training data, which `fill` uses."""
+    """The leading POD modes of the training data, under any transform. They are the prior that `fill` uses."""
+    climatology: Climatology | None
+    """Where the record has a cycle, whether or not the estimate uses it."""
     extremes: HostArray
     """(variables, 2): the least and the greatest training value."""
     summary: Summary
     _errors: ErrorBars | Callable[[], ErrorBars]
+    _screen: Screen | Callable[[], Screen | None] | None
 
     @property
     def patterns(self) -> Array:
@@ -67,36 +78,54 @@ class Model:
         if isinstance(self._errors, ErrorBars):
             return self._errors
         with self.space.runner.active():
-            # This lets go of the training data.
+            # Both let go of the training data.
+            _ = self.screen
             object.__setattr__(self, "_errors", known := self._errors())
         return known
 
     @property
+    def screen(self) -> Screen | None:
+        """None if the record was too short to tell what readings are usual, or the file was of format 1."""
+        if callable(self._screen):
+            with self.space.runner.active():
+                object.__setattr__(self, "_screen", self._screen())
+        return self._screen  # type: ignore[return-value]
+
+    @property
     def expected_rmse(self) -> Any:
-        """The RMSE on unseen snapshots, by cross-validation; a dict for several variables."""
+        """The RMSE on unseen snapshots, by cross-validation, or NaN if too few tell; a dict for several variables."""
         return self.space.layout.by_variable(self.errors.expected.tolist())
 
     @property
     def baseline_rmse(self) -> Any:
-        """The same for the training mean alone."""
+        """The same for the training mean alone, or where there is a cycle, for the climatology."""
         return self.space.layout.by_variable(self.errors.baseline.tolist())
 
     @cached_property
     def importance(self) -> Any:
         """(P,), on the host: how much `expected_rmse` would rise if each sensor were lost."""
         with self.space.runner.active():
-            added = self._outages.importance(self.observation.channel_sensors)
+            added = self._outages.importance()
         return self.space.layout.by_variable(list(added))
 
     def measure(self, data: Any) -> Any:
         """What the sensors would read in `data`: (P, T), or (P,) for a single snapshot."""
         with self.space.runner.active():
             snapshots = self.space.read(data)
-            readings = Readings(self.observation.read(snapshots.matrix), snapshots.times, snapshots.is_single)
+            readings = Readings(
+                self.observation.read(snapshots.matrix), snapshots.times, snapshots.is_single, snapshots.run_axis
+            )
             return to_caller(readings, self.observation)
 
     def predict(
-        self, readings: Any, *, return_std: bool = False, check: bool = True, out: Any = None, overwrite: bool = False
+        self,
+        readings: Any,
+        *,
+        return_std: bool = False,
+        check: bool = True,
+        times: Any = None,
+        out: Any = None,
+        overwrite: bool = False,
     ) -> Any:
         """The field that `readings` imply, laid out like the training data.
 
@@ -108,7 +137,11 @@ class Model:
         return_std
             Also return each value's standard error, which is wider where sensors are down.
         check
-            Refuse readings far outside the training values, and markers such as -999.
+            Screen the readings: leave out any that the others contradict, allow for noise that was not stated, and
+            widen the errors of unfamiliar ones. Also refuse markers such as -999, and values far outside the record.
+        times
+            For a model with a season, the dates of readings that carry none. If it was fitted on a bare array, their
+            steps, counted from the first training snapshot.
         out
             Write block by block to this .nc or .npy file, or into this array, and return that unloaded. Standard
             errors go to `<variable>_std`, to `<file>_std.npy`, or into the second of a tuple of arrays.
@@ -120,37 +153,61 @@ class Model:
             given = from_caller(readings, self.observation)
             if check or np.isinf(given.values).any():
                 refuse_impossible(given, self.observation, self.extremes)
-            coefficients = self.coefficients(
-                space.runner.home.asarray(given.values, np.result_type(space.dtype, float))
-            )
-            parts = [space.expansion(self.patterns, coefficients)]
+            estimation = self._estimation if check else self.plain_estimation
+            estimate = estimation(self._on_device(given), self._clock(given, times), with_errors=return_std)
+            estimation.warn(estimate)
+            parts = [space.expansion(self.patterns, estimate.coefficients)]
             if return_std:
-                parts.append(self._outages.standard_errors(np.isnan(given.values)))
+                parts.append(standard_errors(self._outages, estimate))
             if out is None:
-                results = [space.field(part, given.times, given.is_single) for part in parts]
+                results = [
+                    restored(space.field(part, given.times, given.is_single), given.run_axis, space.layout)
+                    for part in parts
+                ]
             else:
-                output = Output(
-                    out, overwrite, space.layout, space.dtype, coefficients.shape[1], given.times, return_std
-                )
+                output = Output(out, overwrite, space.layout, space.dtype, parts[0].n_times, given.times, return_std)
                 results = space.write(output, parts)
             return tuple(results) if return_std else results[0]
+
+    def check(self, readings: Any, *, times: Any = None) -> Check:
+        """What `predict` makes of `readings`: which it leaves out, and how noisy and how familiar the rest are."""
+        if self.screen is None:
+            raise ValueError("this model cannot screen readings: its record was too short, or its file is of format 1")
+        with self.space.runner.active():
+            given = from_caller(readings, self.observation)
+            if np.isinf(given.values).any():
+                refuse_impossible(given, self.observation, self.extremes)
+            anomalies = to_host(self.observation.anomalies(self._on_device(given)))
+            harmonics = self._estimation.harmonics(self._clock(given, times), anomalies.shape[1])
+            return Check.of(self._estimation, given, anomalies, harmonics)
 
     def score(self, data: Any) -> Score:
         """Measure `data`, rebuild it, and compare at its observed values. The field is never held whole."""
         with self.space.runner.active():
             snapshots = self.space.read(data)
             matrix = self.space.runner.hold(snapshots.matrix)
-            return self.compare(self.estimate(matrix, snapshots), matrix)
+            return self.compare(self.estimate(matrix, snapshots), matrix, clock_of(snapshots.times))
 
-    def fill(self, data: Any) -> Any:
-        """`data` with the gaps of each snapshot filled from its other values. An empty snapshot stays NaN."""
-        space, basis = self.space, self.basis
+    def fill(self, data: Any, *, return_std: bool = False, times: Any = None) -> Any:
+        """`data` with the gaps of each snapshot kriged from its other values, on the prior that `predict` uses.
+
+        An empty snapshot stays NaN. `return_std` adds the standard errors, which are 0 at the values that were given.
+        `times` is as for `predict`.
+        """
+        space = self.space
         with space.runner.active():
             snapshots = space.read(data)
             matrix = space.runner.hold(snapshots.matrix)
-            coefficients = project(space, basis.patterns, basis.spectrum, basis.degrees, matrix)
-            tables = space.overlaid(matrix, space.expansion(basis.patterns, coefficients))
-            return wrap(space.layout, tables, snapshots.times, snapshots.is_single)
+            clock = clock_of(snapshots.times) if times is None else given_clock(times, matrix.shape[1])
+            filler = Filler(self._prior, self.errors.bars if return_std else None)
+            estimate, *errors = filler(matrix, self.plain_estimation.harmonics(clock, matrix.shape[1]))
+            results = [
+                restored(
+                    wrap(space.layout, tables, snapshots.times, snapshots.is_single), snapshots.run_axis, space.layout
+                )
+                for tables in (space.overlaid(matrix, estimate), *map(space.tables, errors))
+            ]
+            return tuple(results) if return_std else results[0]
 
     def sensor_table(self) -> Any:
         """A pandas DataFrame with a row for each sensor: name, rank, flat index, coordinates and importance."""
@@ -164,36 +221,55 @@ class Model:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write one .npz file, without pickle, that `load` opens on any backend."""
-        parts = (self.observation, self.estimator, self.stored_patterns, self.basis, self.extremes, self.summary)
-        storage.write(path, as_contents(*parts, self.errors), overwrite)
-
-    def coefficients(self, readings: Array) -> Array:
-        """(K, T) in double precision, from the channels' `readings` on the model's device."""
-        with self.space.runner.active():
-            return self.estimator.coefficients(self.observation.anomalies(readings))
+        parts = {entry.name.lstrip("_"): getattr(self, entry.name.lstrip("_")) for entry in fields(self)}
+        storage.write(path, as_contents(Parts(**parts)), overwrite)
 
     def estimate(self, matrix: Matrix, snapshots: Snapshots) -> Array:
         """The coefficients for new data, whose readings may be any number but a marker."""
         readings = Readings(self.observation.read(matrix), snapshots.times, snapshots.is_single)
         refuse_impossible(readings, self.observation, self.extremes, markers_only=True)
-        return self.coefficients(readings.values)
+        estimate = self._estimation(readings.values, self._clock(readings, None))
+        self._estimation.warn(estimate)
+        return estimate.coefficients
 
-    def compare(self, coefficients: Array, matrix: Matrix) -> Score:
-        return score(self.space, self.patterns, coefficients, matrix, np.diff(self.extremes)[:, 0])
+    def compare(self, coefficients: Array, matrix: Matrix, clock: Clock | None) -> Score:
+        known = self.climatology
+        season = None if known is None else (known.patterns, known.harmonics(clock, matrix.shape[1]))
+        return score(self.space, self.patterns, coefficients, matrix, np.diff(self.extremes)[:, 0], season)
 
     def describe(self) -> list[str]:
         """The lines of the printed form."""
-        expected = f"{numbers(self.expected_rmse)} (the mean alone: {numbers(self.baseline_rmse)})"
-        made = self.summary.lines(self.observation.size)
-        return [f"Expected RMSE on unseen data: {expected}", *made, *self.observation.remarks()]
+        with self.space.runner.active():
+            figures, caveats = error_lines(self._outages, self.summary)
+        return [*figures, *self.summary.lines(self.observation.size, caveats), *self.observation.remarks()]
+
+    @cached_property
+    def plain_estimation(self) -> Estimation:
+        return Estimation(self.observation, self.estimator, self.climatology, None)
+
+    @cached_property
+    def _estimation(self) -> Estimation:
+        return Estimation(self.observation, self.estimator, self.climatology, self.screen)
+
+    @cached_property
+    def _prior(self) -> Prior:
+        return Prior(self.observation, self.estimator, self.basis, self.climatology)
 
     @cached_property
     def _outages(self) -> Outages:
-        return Outages(self.space, self.patterns, self.estimator, self.errors)
+        return Outages(self._estimation, self.patterns, self.errors)
+
+    def _on_device(self, given: Readings) -> Array:
+        return self.space.runner.home.asarray(given.values, np.result_type(self.space.dtype, float))
+
+    def _clock(self, given: Readings, times: Any) -> Clock | None:
+        if times is not None:
+            return given_clock(times, given.values.shape[1])
+        return clock_of(given.times) if given.times else None
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle holds the error bars rather than the training data that they wait on."""
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)} | {"_errors": self.errors}
+        return {entry.name: getattr(self, entry.name.lstrip("_")) for entry in fields(self)}
 
     def __repr__(self) -> str:
         return "\n".join(self.describe())

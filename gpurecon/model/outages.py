@@ -1,4 +1,4 @@
-"""What it costs when sensors are down: wider error bars, and each sensor's importance."""
+"""What it costs when sensors are down or noisy, or dates are missing."""
 
 from __future__ import annotations
 
@@ -7,55 +7,91 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backend import HOST, Array, Expansion, HostArray, moved, namespace, to_host
+from ..backend import HOST, Array, HostArray, moved, namespace, to_host
 from ..estimators.protocol import Fitted
-from ..linalg.basics import adjoint, row_squares, squared_norms
+from ..linalg.basics import adjoint, double, row_squares
 from ..linalg.decompose import gram_svd
 from ..linalg.masked import unique_columns
 from ..selection.error_bars import ErrorBars
 from ..training.space import Space
-
-_STACKED_ROWS = 64
+from .estimate import Estimation
 
 
 @dataclass(frozen=True, eq=False)
 class Outages:
-    """For an estimate that is not linear, these are the changes in its `linearised` form."""
+    """A change is a matrix F (K, d): the coefficients move by F times d standard normal numbers.
 
-    space: Space
+    For an estimate that is not linear, these are the changes in its `linearised` form.
+    """
+
+    estimation: Estimation
     patterns: Array
-    estimator: Fitted
     errors: ErrorBars
+    n_draws: int = 32
 
-    def standard_errors(self, is_down: HostArray) -> Expansion:
-        """A map for each set of channels that is down in `is_down` (C, T), with weights that pick each snapshot's."""
-        (masks, which), home, n_patterns = unique_columns(is_down), self.space.runner.home, self.patterns.shape[0]
-        changes = [self._change(mask).T if 0 < mask.sum() < len(mask) else np.zeros((0, n_patterns)) for mask in masks]
-        # Outages of one size are stacked, so that one product serves many.
-        sizes, order, stacks = np.array([len(change) for change in changes]), [], []
-        for size in np.unique(sizes).tolist():
-            alike, step = np.flatnonzero(sizes == size), max(1, max(n_patterns, _STACKED_ROWS) // max(size, 1))
-            for group in np.split(alike, range(step, len(alike), step)):
-                order += group.tolist()
-                stacks.append(home.asarray(np.stack([changes[number] for number in group]), self.patterns.dtype))
-        points = [self.patterns, self.errors.bars]
-        (maps,) = self.space.runner.run(_widened_block, None, points=points, shared=[stacks], combine=["join"])
-        picks = (which == np.array(order)[:, None]) * np.where(is_down.all(axis=0), np.nan, 1.0)
-        return Expansion(self.space.rows, maps, None, home.asarray(picks))
+    @property
+    def space(self) -> Space:
+        return self.estimation.observation.space
 
-    def importance(self, channel_sensors: HostArray) -> HostArray:
+    @cached_property
+    def typical_bars(self) -> list[float]:
+        """Each variable's root mean square bar; 1 where it has none."""
+        xp, bars = namespace(self.errors.bars), double(self.errors.bars)
+        return [float(np.nan_to_num(float(xp.mean(bars[part] ** 2)))) ** 0.5 or 1.0 for part in self.space.rows.parts]
+
+    def changes(self, is_down: HostArray) -> tuple[HostArray, list[HostArray]]:
+        """For the (C + h, T) mask: which change each snapshot has, and those."""
+        (masks, which), size = unique_columns(is_down), len(self.estimation.observation.channel_sensors)
+        return which, [self._change(mask) if mask.any() and not mask[:size].all() else self._none for mask in masks]
+
+    def noise_changes(self, noise: HostArray, is_dated: HostArray) -> tuple[HostArray, list[HostArray]]:
+        """The same for the `noise` (T,) that screening found."""
+        if not noise.any():
+            return np.zeros(len(noise), np.int64), [self._none]
+        kinds, which = np.unique(np.stack([noise, is_dated]), axis=1, return_inverse=True)
+        roots = [
+            (self.estimation.screen_for(is_dated=bool(dated)).noise_root(level), dated) for level, dated in kinds.T
+        ]
+        return which.ravel(), [
+            self._solved(root, is_dated=dated) if root.any() else self._none for root, dated in roots
+        ]
+
+    def importance(self) -> HostArray:
         """(variables, sensors): the RMSE that losing each sensor would add."""
-        space, expected, added = self.space, self.errors.expected[:, None], []
-        changes = [self._change(channel_sensors == sensor) for sensor in range(channel_sensors.max() + 1)]
+        sensors = self.estimation.observation.channel_sensors
+        sensors = np.pad(sensors, (0, self.errors.readings_root.shape[0] - len(sensors)), constant_values=-1)
+        changes = [self._change(sensors == sensor) for sensor in range(sensors.max() + 1)]
+        return self.rmse_with(changes) - self.errors.expected[:, None]
+
+    def without_dates(self) -> HostArray:
+        """Each variable's RMSE for readings that have none."""
+        size = len(self.estimation.observation.channel_sensors)
+        return self.rmse_with([self._change(np.arange(self.errors.readings_root.shape[0]) >= size)])[:, 0]
+
+    def with_noise(self, std: HostArray) -> HostArray:
+        """Each variable's RMSE if its readings had this noise and were screened, from a few draws."""
+        observation, generator = self.estimation.observation, np.random.default_rng(0)
+        screen = self.estimation.screen_for(is_dated=True)
+        clean, noise = generator.normal(size=(2, len(screen.values), self.n_draws))
+        clean = screen.units[:, None] * (screen.vectors @ (np.sqrt(screen.values)[:, None] * clean))
+        noisy = clean + noise * (std[observation.channel_variables] * to_host(observation.scale))[:, None]
+        change = self._solved(screen.screened(noisy).readings, is_dated=True) - self._solved(clean, is_dated=True)
+        return self.rmse_with([change / self.n_draws**0.5])[:, 0]
+
+    def rmse_with(self, changes: list[HostArray]) -> HostArray:
+        """(variables, changes): the expected RMSE with each of `changes` added."""
+        space, added = self.space, []
         starts = np.cumsum([0, *(change.shape[1] for change in changes[:-1])])
         shared = [space.runner.home.asarray(np.concatenate(changes, axis=1).T, self.patterns.dtype)]
-        for points, weight in zip(space.per_variable(self.patterns, space.scale), space.weight_sums, strict=True):
+        parts = zip(space.per_variable(self.patterns, space.scale), space.weight_sums, space.domains, strict=True)
+        for number, (points, weight, domain) in enumerate(parts):
             (squares,) = space.runner.run(_change_block, None, points=points, shared=shared, combine=["sum"])
-            added.append(np.add.reduceat(to_host(squares), starts) / (weight or 1.0))
-        return np.sqrt(expected**2 + added) - expected
+            # Under a transform, the error in the caller's units grows by the same share.
+            factor = self.errors.expected[number] / self.typical_bars[number] if domain.transform else 1.0
+            added.append(np.add.reduceat(to_host(squares), starts) / (weight or 1.0) * factor**2)
+        return np.sqrt(self.errors.expected[:, None] ** 2 + added)
 
     def _change(self, is_down: HostArray) -> HostArray:
-        """F (K, d): losing the d channels `is_down` changes the coefficients by F times d standard normal numbers."""
         linear, root, gain = self._on_host
         change = linear.solve(np.where(is_down[:, None], np.nan, root)) - gain @ root
         # Only what the lost readings feed can change.
@@ -64,24 +100,20 @@ class Outages:
         sizes, turn = gram_svd(change @ adjoint(change))
         return directions @ (turn * sizes)
 
+    def _solved(self, anomalies: HostArray, *, is_dated: bool) -> HostArray:
+        linear, root, _ = self._on_host
+        harmonics = np.full((len(root) - len(anomalies), anomalies.shape[1]), 0.0 if is_dated else np.nan)
+        return linear.solve(np.concatenate([anomalies, harmonics]))
+
+    @property
+    def _none(self) -> HostArray:
+        return np.zeros((self.patterns.shape[0], 0))
+
     @cached_property
     def _on_host(self) -> tuple[Fitted, HostArray, HostArray]:
-        """The linear estimate, the readings' root and the gain (K, C). Each step on them is smaller than a launch."""
-        linear, root = moved(self.estimator.linearised(), HOST), to_host(self.errors.readings_root)
+        """The linear estimate, the readings' root and the gain. Each step on them is smaller than a launch."""
+        linear, root = moved(self.estimation.estimator.linearised(), HOST), to_host(self.errors.readings_root)
         return linear, root, linear.solve(np.eye(len(root), dtype=root.dtype))
-
-
-def _widened_block(patterns: Array, bars: Array, stacks: list[Array]) -> tuple[Array]:
-    """Each of `stacks` is (B, d, K): the changes in the coefficients for B outages."""
-    xp, maps = namespace(bars), []
-    for stack in stacks:
-        count, size, n_patterns = stack.shape
-        if size:
-            changes = xp.reshape(xp.reshape(stack, (-1, n_patterns)) @ patterns, (count, size, -1))
-            maps.append(xp.hypot(bars, xp.sqrt(squared_norms(changes))))
-        else:
-            maps.append(xp.broadcast_to(bars, (count, *bars.shape)))
-    return (xp.concat(maps),)
 
 
 def _change_block(patterns: Array, scale: Array | None, changes: Array) -> tuple[Array]:

@@ -10,6 +10,8 @@ from typing import Any
 from ..backend import Array, HostArray
 from ..fields.labelled import Times
 from ..fields.output import Output
+from ..fields.runs import RunAxis
+from ..fields.snapshots import restored
 from .model import Model
 from .scoring import Score
 from .summary import numbers
@@ -26,6 +28,7 @@ class Reconstruction:
     """Whether the snapshots were unseen in training."""
     _times: Times | None
     _is_single: bool
+    _run_axis: RunAxis | None
     _output: Output | None
     _score: Callable[[], Score] | None
 
@@ -40,7 +43,8 @@ class Reconstruction:
         if self._output is not None:
             return self._output.results()[0]
         with space.runner.active():
-            return space.field(space.expansion(model.patterns, self.coefficients), self._times, self._is_single)
+            field = space.field(space.expansion(model.patterns, self.coefficients), self._times, self._is_single)
+            return restored(field, self._run_axis, space.layout)
 
     @cached_property
     def score(self) -> Score:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from ..linalg.rank import TINY
 from ..selection.design import Design
 from ..selection.modes import WeightedModes
-from ..training.prepare import Training
+from ..selection.seasons import Seasons
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,25 @@ class Summary:
     n_ineligible: int
     """Points that can have no sensor: constant, of weight zero, or missing most of the time."""
     device: str
+    season: str | None = None
+    """The cycles that the estimate uses."""
+    domain: str | None = None
+    """Any transform and bounds."""
+    is_capped: bool = False
+    """Whether the default number of sensors was cut to its cap."""
+    spreads: tuple[float, ...] | None = None
+    """If no `noise` was stated: each variable's root mean square anomaly."""
 
     @classmethod
-    def of(cls, training: Training, design: Design, modes: WeightedModes, placer: str, solver: str) -> Summary:
+    def of(
+        cls, design: Design, modes: WeightedModes, seasons: Seasons, placer: str, solver: str, is_capped: bool
+    ) -> Summary:
+        training = design.validation.sample.training
+        space, spreads = training.space, None
+        if design.sensors.noise_variance is None and design.observation.indices.size:
+            spreads = tuple(np.sqrt(training.totals / (space.weight_sums + TINY) / training.n_times).tolist())
+        named = zip(space.layout.names, space.domains, strict=True)
+        domains = [f"{name} " * (len(space.domains) > 1) + str(domain) for name, domain in named if not domain.is_plain]
         rows, columns, taper = training.space.rows, training.coverage.columns, design.estimator.taper
         tapering = taper and f"by correlation ({taper.weight:g})"
         if taper and taper.length and (geometry := training.space.geometry):
@@ -52,11 +72,17 @@ class Summary:
             n_filled=training.coverage.n_gaps,
             n_ineligible=rows.size - int(training.is_eligible.sum()),
             device=training.space.runner.label,
+            season=None if design.validation.harmonics is None else str(seasons.climatology),
+            domain="; ".join(domains) or None,
+            is_capped=is_capped,
+            spreads=spreads,
         )
 
-    def lines(self, n_sensors: int) -> list[str]:
+    def lines(self, n_sensors: int, caveats: Sequence[str]) -> list[str]:
         inside = "all modes" if self.n_modes is None else f"{self.n_modes} {self.basis} modes"
         taper = f", tapered {self.taper}" if self.taper else ""
+        season = f", with the {self.season} cycle" if self.season else ""
+        cap = ", the most that are placed unasked," * self.is_capped
         notes = [
             (self.n_land, "points without data left out"),
             (self.n_empty, "empty snapshots left out"),
@@ -65,8 +91,10 @@ class Summary:
         ]
         data = f"{self.n_points:,} points x {self.n_snapshots:,} snapshots, {self.weighting}"
         return [
-            f"{n_sensors} sensors by {self.placer}; solver {self.solver} in {inside}{taper}",
+            f"{n_sensors} sensors{cap} by {self.placer}; solver {self.solver} in {inside}{taper}{season}",
             "; ".join([f"Learnt from {data}", *(f"{count:,} {what}" for count, what in notes if count)]),
+            *([f"Estimate: {self.domain}"] if self.domain else []),
+            *caveats,
             f"Fitted on {self.device}",
         ]
 

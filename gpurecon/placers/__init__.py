@@ -19,6 +19,18 @@ from .variance import variance
 
 
 @dataclass(frozen=True)
+class Rival:
+    """A placement that `fit` tries after tuning, and keeps if it lowers the cross-validated RMSE by this `margin`.
+
+    It is tried on the tapered covariance if tuning found a taper, or with a `noise_share`, if tuning found none.
+    """
+
+    placer: str
+    margin: float
+    noise_share: float | None = None
+
+
+@dataclass(frozen=True)
 class Placer:
     """A method, and the modes that `fit` shows it: all, one for each sensor, those of the estimate, or none."""
 
@@ -29,15 +41,12 @@ class Placer:
     is_nested: bool = True
     """Whether, on the same modes, fewer sensors are the first of more."""
     uses_positions: bool = False
-    rival: str | None = None
-    """The placer that `fit` tries next, on the tapered covariance, if tuning finds a taper."""
-    rival_margin: float = 0.02
-    """The share by which the rival's sensors must lower the cross-validated RMSE to be kept."""
+    rivals: tuple[Rival, ...] = ()
 
 
 PLACERS = {
-    "variance": Placer(variance, "all", rival="tapered"),
-    "tapered": Placer(tapered, "all", rival="tapered", rival_margin=-math.inf),
+    "variance": Placer(variance, "all", rivals=(Rival("tapered", 0.02), Rival("variance", 0.1, noise_share=1e-4))),
+    "tapered": Placer(tapered, "all", rivals=(Rival("tapered", -math.inf),)),
     "deim": Placer(deim, "sensors"),
     "qr": Placer(qr, "estimate"),
     "mcn": Placer(mcn, "estimate", has_gain=False),

@@ -39,6 +39,10 @@ class Candidates:
     seed: int = 0
     localise: Localise | None = None
     """The taper between all rows, for a placer that uses one."""
+    weights: Array | None = None
+    """(probes * S,): how much each row's error counts, for a placer on a covariance between them."""
+    noise_share: float = 0.1
+    """Without a stated noise, a reading is taken to carry this share of the mean variance that remains."""
     shortlists: Shortlists = Shortlists()
 
     @property

@@ -115,7 +115,9 @@ def _pooled(rule: Rule, candidates: Candidates, constraints: Constraints, picker
             steps, margin = count - done, 16 * epsilon(priority) * reference
         else:
             # Scores move too much for a bound. Keep the best of each neighbourhood, and look again ever less often.
-            sites = _best_of_each_run(priority, candidates.shortlists.pool)
+            # The best of all come too, as good sites may lie side by side and yet tell different things.
+            pool_size = candidates.shortlists.pool
+            sites = np.union1d(_best_of_each_run(priority, pool_size), to_host(largest(priority, pool_size // 4)))
             steps, margin = min(count - done, max(10, 4 * done)), -math.inf
         values = to_host(take(priority, sites))
         sites = sites[values > -math.inf]

@@ -21,9 +21,6 @@ from ..linalg.basics import (
 from .candidates import Candidates, Constraints
 from .greedy import select
 
-# Without a stated noise, a reading is taken to carry this share of the mean variance that remains.
-_NOISE_SHARE = 0.1
-
 
 def variance(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
     """Place on orthonormal modes, whose coefficients have the standard deviations `candidates.std`."""
@@ -46,14 +43,11 @@ class _Posterior:
     def __init__(self, candidates: Candidates, count: int, trace: Array) -> None:
         modes, backend = candidates.modes, backend_of(candidates.modes)
         self._xp = xp = backend.xp
-        self._unit = 1 / or_one(trace)
-        self._gains = backend.zeros(
-            (*candidates.batch, count * candidates.probes, modes.shape[-2]), double_dtype(modes)
-        )
-        self._added = 0
-        share = _NOISE_SHARE / modes.shape[-1]
-        self._share, self._floor = share, share * 1e3 * epsilon(modes)
-        self._assumed_variance = xp.full_like(trace, share + self._floor)
+        self._unit, self._weights = 1 / or_one(trace), candidates.weights
+        shape = (*candidates.batch, count * candidates.probes, modes.shape[-2])
+        self._gains, self._added = backend.zeros(shape, double_dtype(modes)), 0
+        self._share, self._floor = candidates.noise_share / modes.shape[-1], 100 * epsilon(modes) / modes.shape[-1]
+        self._assumed_variance = xp.full_like(trace, self._share + self._floor)
 
     def scores(self, state: tuple[Array, Array], candidates: Candidates) -> Array:
         removed, posterior = state
@@ -66,9 +60,10 @@ class _Posterior:
         shared, posterior = self._covariance_with(candidates, row, gains)
         stated = None if candidates.noise_variance is None else _at(candidates.noise_variance, row)
         gain = shared / xp.sqrt(xp.abs(posterior) + self._error_variance(stated)[..., None])
-        removed = real(gain @ adjoint(gain))
+        weighted = gain if self._weights is None else gain * self._weights
+        removed = real(weighted @ adjoint(gain))
         # The numerator of a row b falls by (g b)* (2 g S - |g|^2 g) b.
-        product = self._times_prior(gain) - (gain @ adjoint(gains)) @ gains
+        product = self._times_prior(weighted) - (weighted @ adjoint(gains)) @ gains
         self._gains[..., self._added : self._added + 1, :] = gain
         self._added += 1
         self._assumed_variance = xp.maximum(self._assumed_variance - self._share * removed[..., 0], self._floor)
@@ -124,8 +119,9 @@ class _OnCovariance(_Posterior):
     def __init__(self, candidates: Candidates, count: int) -> None:
         self._prior = candidates.modes
         xp = namespace(self._prior)
-        self._variances = double(real(xp.linalg.diagonal(self._prior)))
-        super().__init__(candidates, count, xp.sum(self._variances, axis=-1, keepdims=True))
+        variances = double(real(xp.linalg.diagonal(self._prior)))
+        variances = variances if candidates.weights is None else variances * candidates.weights
+        super().__init__(candidates, count, xp.sum(variances, axis=-1, keepdims=True))
 
     def measure(self, candidates: Candidates) -> tuple[Array, Array]:
         gains = cast(self._gains[..., : self._added, :], self._prior.dtype)
@@ -134,7 +130,8 @@ class _OnCovariance(_Posterior):
         if self._added:
             left = adjoint(gains) @ (gains / -unit[..., None])
             left += self._prior
-        return squared_norms(left) * unit**2, real(self._xp.linalg.diagonal(left)) * unit
+        norms = squared_norms(left) if self._weights is None else cast(self._weights, unit.dtype) @ squared(left)
+        return norms * unit**2, real(self._xp.linalg.diagonal(left)) * unit
 
     def _covariance_with(self, candidates: Candidates, row: Any, gains: Array) -> tuple[Array, Array]:
         prior = double(column(self._prior.mT, row)).mT * self._unit[..., None]

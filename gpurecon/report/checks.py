@@ -1,4 +1,4 @@
-"""Two checks on snapshots that were held out: a model fitted without them, and a seasonal climatology."""
+"""A check on snapshots that were held out, by a model fitted without them."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ..api.fit import fit
 from ..backend import HostArray
+from ..fields.clock import dated
 from ..model.model import Model
 from .thinning import Thinned
 
@@ -37,7 +38,7 @@ def hindcast(sample: Thinned, n_sensors: int) -> Hindcast:
     times = np.flatnonzero(observed)
     start = int(times[-max(1, int(_HELD_SHARE * len(times)))])
     model = fit(data.isel(time=slice(start)), n_sensors, **options)
-    later = data.isel(time=slice(start, None))
+    later = data.assign_coords(time=data["time"].values).isel(time=slice(start, None))
 
     readings, generator = {}, np.random.default_rng(options.get("seed", 0))
     for number, (name, array) in enumerate(later.items()):
@@ -49,7 +50,7 @@ def hindcast(sample: Thinned, n_sensors: int) -> Hindcast:
                 noise = (noise + 1j * generator.normal(size=values.shape)) / 2**0.5
             values = values + options["noise"][name][points, None] * noise
         readings[name] = values
-    rebuilt = model.predict(readings, check=False)
+    rebuilt = model.predict(readings, check=False, times=_times(later))
     truth, estimate = ([fields[name].values for name in data] for fields in (later, rebuilt))
 
     errors = [field - true for field, true in zip(estimate, truth, strict=True)]
@@ -63,30 +64,9 @@ def hindcast(sample: Thinned, n_sensors: int) -> Hindcast:
     return Hindcast(model, start, start + shown, truth, estimate, rmse)
 
 
-def climatology_rmse(sample: Thinned, dates: Any) -> list[float] | None:
-    """Each variable's error when a snapshot is guessed by the mean of its calendar month in the other years.
-
-    None unless `dates`, a DataArray, hold several months and each of them in more than one year.
-    """
-    try:
-        years, months = dates.dt.year.values, dates.dt.month.values
-    except AttributeError:
-        return None
-    groups = [np.flatnonzero(months == month) for month in np.unique(months)]
-    if len(groups) < 2 or any(len(np.unique(years[group])) < 2 for group in groups):
-        return None
-    errors = []
-    for array, weights in zip(sample.data.values(), sample.weights, strict=True):
-        sums = np.zeros(2)
-        for group in groups:
-            values = array.values[:, group].astype(np.result_type(array.dtype, float))
-            is_same_year = (years[group, None] == np.unique(years[group])).astype(float)
-            totals, counts = (summed @ (1 - is_same_year) for summed in (np.nan_to_num(values), np.isfinite(values)))
-            means = totals / np.maximum(counts, 1)
-            means[counts == 0] = np.nan
-            sums += _sums(values - means[:, is_same_year.argmax(axis=1)], weights)
-        errors.append(_root_mean(sums))
-    return errors
+def _times(data: Any) -> Any:
+    """The dates if there are any, else the numbers along time."""
+    return next((label.values for label in data.coords.values() if dated(label.values)), data["time"].values)
 
 
 def _sums(errors: HostArray, weights: HostArray) -> HostArray:

@@ -17,7 +17,7 @@ from ..plot.drawing import compare, draw, mark
 from ..plot.style import require_matplotlib
 from ..plot.subject import Subject
 from ..studies.curve import SensorCurve, sensor_curve
-from .checks import Hindcast, climatology_rmse, hindcast
+from .checks import Hindcast, hindcast
 from .page import heading, new_axes, page, paragraph, picture, table
 from .thinning import Thinned, thinned
 
@@ -54,7 +54,7 @@ def report(model: Model, data: Any, *, title: str, settings: Mapping[str, str], 
     writer = _Writer(model, data, options)
     with warnings.catch_warnings():
         # Fewer snapshots or points may have a lower rank, which says nothing about the caller's model.
-        warnings.filterwarnings("ignore", "n_modes=.* but the data have rank")
+        warnings.filterwarnings("ignore", "n_modes=.* but the data have rank|.* too few to tell the error")
         parts = [*writer.errors(), *writer.sensors(), *writer.curve(), *writer.check(), *writer.error_bars()]
     described = [paragraph(f"{line}.") for line in model.describe()[1:]]
     return page(title, [*parts, heading("Settings"), table(["setting", "value"], settings.items()), *described])
@@ -69,29 +69,31 @@ class _Writer:
     options: dict[str, Any]
 
     def errors(self) -> Iterator[str]:
-        known, count = self.model.errors, self.model.observation.size
+        known, count, summary = self.model.errors, self.model.observation.size, self.model.summary
+        if np.isnan(known.expected).all():
+            yield paragraph("The record has too few different snapshots to tell what error to expect.", lead=True)
+            return
         claims = [
             f"{subject.variable.name} to be off by about {_amount(error, subject)}, against {_amount(base, subject)}"
             for subject, error, base in zip(self._subjects, known.expected, known.baseline, strict=True)
         ]
         sensors = "this sensor" if count == 1 else f"these {count} sensors"
-        claim = f"With {sensors}, on data that the model has not seen, expect {claims[0]} for the mean alone"
+        rival = "the mean alone" if self.model.climatology is None else "the seasonal climatology"
+        unseen, hidden = ("data", "stretches of the record") if known.within_runs is None else ("a run", "whole runs")
+        claim = f"With {sensors}, on {unseen} that the model has not seen, expect {claims[0]} for {rival}"
         yield paragraph("; ".join([claim, *claims[1:]]) + ".", lead=True)
-        columns = {"with the sensors": known.expected, "the mean alone": known.baseline}
-        seasonal = None if self._dates is None else climatology_rmse(self._sample, self._dates)
-        if seasonal is not None:
-            columns["seasonal climatology"] = np.array(seasonal)
+        columns = {"with the sensors": known.expected, rival: known.baseline}
+        columns |= {} if known.within_runs is None else {"with the sensors, within the known runs": known.within_runs}
         rows = zip(self._subjects, *columns.values(), strict=True)
         yield table(["error of", *columns], [[subject.label(), *(f"{x:.3g}" for x in rest)] for subject, *rest in rows])
-        summary, rival = self.model.summary, list(columns)[-1]
-        losers = [str(self._subjects[n].variable.name) for n in np.flatnonzero(known.expected > columns[rival])]
+        losers = [str(self._subjects[n].variable.name) for n in np.flatnonzero(known.expected > known.baseline)]
         yield paragraph(
             f"For {', '.join(losers)}, the sensors do worse than {rival}, which needs none." * bool(losers),
             f"These are root-mean-square errors (RMSE) over the field, {summary.weighting.partition(',')[0]}.",
-            "They come from cross-validation: stretches of the record were hidden in turn and rebuilt from the rest.",
+            f"They come from cross-validation: {hidden} were hidden in turn and rebuilt from the rest.",
             f"With only {summary.n_snapshots} snapshots they are rough." * (summary.n_snapshots < _FEW_SNAPSHOTS),
-            f"The climatology guesses each snapshot by the mean of its calendar month in the other years{self._where}."
-            * (seasonal is not None),
+            f"The climatology is the mean plus harmonics of the {self.model.climatology} cycle, learnt the same way."
+            * (self.model.climatology is not None),
         )
 
     def sensors(self) -> Iterator[str]:
@@ -101,7 +103,7 @@ class _Writer:
         yield paragraph("Best first. Importance is how much the expected error would rise if that sensor were lost.")
         frame = self.model.sensor_table()
         for column in frame.filter(regex="^importance"):
-            frame[column] = frame[column].map("{:.3g}".format)
+            frame[column] = frame[column].map(lambda value: "not known" if np.isnan(value) else f"{value:.3g}")
         yield table(frame.columns, frame.itertuples(index=False))
 
     def curve(self) -> Iterator[str]:
@@ -144,8 +146,13 @@ class _Writer:
             yield self._comparison(subject, trial)
 
     def error_bars(self) -> Iterator[str]:
+        if np.isnan(self.model.errors.expected).all():
+            return
         yield heading("Error bars")
-        yield paragraph("The standard error to expect at each point, on unseen data and with all sensors working.")
+        yield paragraph(
+            "The standard error to expect at each point, on unseen data and with all sensors working.",
+            "Under a transform, it is that of the transformed values." * self.model.space.is_encoded,
+        )
         for subject, canvas in zip(self._subjects, self._canvases, strict=True):
             yield self._map(subject, canvas, self.model.errors.bars, "Standard error", cmap="magma", vmin=0)
 
@@ -205,10 +212,8 @@ class _Writer:
 
     @cached_property
     def _dates(self) -> Any:
-        labels = self.model.space.layout.variables[0].labels
-        assert labels is not None
-        along = [coord for coord in self.data.coords.values() if coord.dims == (labels.time_dim,)]
-        return min(along, key=lambda coord: (coord.dtype.kind not in "MO", coord.name != labels.time_dim), default=None)
+        along = [coord for name, coord in self._sample.data.coords.items() if name != "_run"]
+        return min(along, key=lambda coord: (coord.dtype.kind not in "MO", coord.name != "time"), default=None)
 
     @property
     def _where(self) -> str:

@@ -44,7 +44,8 @@ def thinned(model: Model, data: Any, options: Mapping[str, Any]) -> Thinned:
     import xarray
 
     space, layout = model.space, model.space.layout
-    matrix = space.read(data).matrix
+    snapshots = space.read(data)
+    matrix = snapshots.matrix
     given = {name: options[name] for name in ("allowed", "cost", "noise") if options.get(name) is not None}
     by_row = {name: per_row(value, layout, name) for name, value in given.items()}
     existing = model.sensors[: _n_existing(model, options.get("existing"))]
@@ -91,8 +92,17 @@ def thinned(model: Model, data: Any, options: Mapping[str, Any]) -> Thinned:
         columns = split(geometry.at(rows).values.T)
         as_degrees = [{"lat": degrees[:, 0], "lon": degrees[:, -1]} for degrees in columns]
         thinned_options["coords"] = named(as_degrees if geometry.on_sphere else columns)
+    bounds = [(domain.low, domain.high) if space.dtype.kind != "c" else False for domain in space.domains]
+    thinned_options |= {"bounds": named(bounds), "run_axis": "_run"}
+    time = layout.variables[0].labels.time_dim if layout.variables[0].labels else None
+    along = {
+        "time" if name == time else name: ("time", label.values) for name, label in (snapshots.times or {}).items()
+    }
+    along["_run"] = ("time", snapshots.run_numbers)
     arrays = [((dim, "time"), *rest) for dim, *rest in zip(dims, split(values), _attrs(layout), strict=True)]
-    return Thinned(xarray.Dataset(named(arrays)), thinned_options, points, weights, strides, sum(map(len, places)))
+    return Thinned(
+        xarray.Dataset(named(arrays), along), thinned_options, points, weights, strides, sum(map(len, places))
+    )
 
 
 def _n_existing(model: Model, existing: Any) -> int:

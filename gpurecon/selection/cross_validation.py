@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,7 +16,10 @@ from ..estimators.patterns import BlockKernel, GivenPatterns, Patterns, Subspace
 from ..estimators.points import Points
 from ..estimators.protocol import Estimator, Split
 from ..linalg.basics import adjoint, row_squares
-from .folds import FoldModes, contiguous_folds
+from ..messages import message
+from ..training.timeline import Timeline
+from .fold_modes import FoldModes
+from .folds import folds_of, holds_out_runs, stretches, whole_runs
 from .placement import Placement, SamplePlacer
 from .sample import Sample
 
@@ -26,6 +30,8 @@ class Trial:
 
     split: Split
     targets: Points
+    scored: HostArray
+    """The snapshots of the record that its fold scores."""
     was_filled: Array | None
     """(T, targets): the scored values that were gaps, and so do not count."""
     members: HostArray | None = None
@@ -45,78 +51,124 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class CrossValidation:
-    """Folds of the record, and what is learnt in each. `most_modes` is the most that will be asked for."""
+    """Folds of the record, and what is learnt in each. With `harmonics` (h, M), each takes the season out first.
 
-    sample: Sample
-    most_modes: int
+    With several runs, whole runs are held out, unless it is `within_runs`.
+    """
+
+    placer: SamplePlacer
+    timeline: Timeline
     given: GivenBasis | None = None
+    harmonics: HostArray | None = None
+    within_runs: bool = False
+    fewest_snapshots: int = 8
+    """Fewer than these cannot tell the error."""
     n_folds: int = 3
     n_tuning_folds: int = 5
     most_scored: int = 50
     """In each fold."""
-    _placed: dict[Placement, HostArray] = field(default_factory=dict)
+    _placed: dict[Placement, HostArray] = field(default_factory=dict, init=False)
+    _errors: dict[tuple[Estimator, Placement | Points], HostArray] = field(default_factory=dict, init=False)
+
+    @property
+    def sample(self) -> Sample:
+        return self.modes.sample
+
+    @property
+    def modes(self) -> FoldModes:
+        return self.placer.modes
+
+    @property
+    def has_enough(self) -> bool:
+        return self.timeline.n_distinct >= self.fewest_snapshots
+
+    @property
+    def holds_out_runs(self) -> bool:
+        return not self.within_runs and holds_out_runs(self.timeline.runs)
 
     @cached_property
     def whole(self) -> Fold:
-        return Fold.whole(self.sample.training.n_times, self.sample.training.anomalies.centered)
+        return Fold.whole(self.sample.training.n_times, self.sample.training.anomalies.centered).with_season(
+            self.harmonics
+        )
 
     @cached_property
     def folds(self) -> list[Fold]:
-        return contiguous_folds(self.whole, self.n_folds, self.most_scored)
+        return self.folds_of(self.n_folds)
+
+    @cached_property
+    def tuning_folds(self) -> list[Fold]:
+        return self.folds_of(self.n_tuning_folds)
 
     @cached_property
     def scored(self) -> HostArray:
         return np.concatenate([fold.scored for fold in self.folds])
 
-    @cached_property
-    def modes(self) -> FoldModes:
-        return FoldModes(self.sample, self.most_modes)
+    def warn_if_short(self) -> None:
+        if (count := self.sample.training.n_times) < self.fewest_snapshots:
+            text = f"{count} snapshots are too few to tell the error, so the error figures are NaN; it takes"
+            warnings.warn(f"{text} {self.fewest_snapshots}", UserWarning, stacklevel=4)
 
-    @cached_property
-    def placer(self) -> SamplePlacer:
-        return SamplePlacer(self.modes)
+    def require_enough(self, what: str) -> None:
+        if not self.has_enough:
+            text = what + " needs at least {} different snapshots to tell the error by; the data have {}"
+            raise ValueError(message(text, self.fewest_snapshots, self.timeline.n_distinct))
+
+    def pooled(self, mse: HostArray) -> float:
+        """One figure from each variable's."""
+        return float(np.average(mse, weights=self.sample.training.space.rows.sizes))
 
     def tuned(self, estimator: Estimator, sensors: Points) -> Estimator:
         if not estimator.is_tuned:
             return estimator
-        folds = contiguous_folds(self.whole, self.n_tuning_folds, self.most_scored)
-        return estimator.tuned(
-            [self.inside_modes(estimator, Split(fold, sensors)) for fold in folds], self.sample.targets
-        )
+        splits = [Split(fold, sensors) for fold in self.tuning_folds]
+        if self.holds_out_runs:
+            # The model must serve both the runs that it knows and new ones.
+            splits += [Split(fold, sensors, group=1) for fold in replace(self, within_runs=True).tuning_folds]
+        return estimator.tuned([self.inside_modes(estimator, split) for split in splits], self.sample.targets)
 
-    def trials(self, sensors: Points | Placement) -> list[Trial]:
+    def trials(self, sensors: Points | Placement, folds: Sequence[Fold] = ()) -> list[Trial]:
         """For each fold: with the same `sensors`, or with sensors placed again on its training part."""
         sample = self.sample
         if isinstance(sensors, Points):
-            return [self._trial(fold, sensors) for fold in self.folds]
+            return [self._trial(fold, sensors) for fold in folds or self.folds]
         if sensors not in self._placed:
             self._placed[sensors] = self.placer.place(sensors, self.folds)
         placed = zip(self.folds, self._placed[sensors], strict=True)
         return [self._trial(fold, sample.at(members), members) for fold, members in placed]
 
-    def cross_validate(self, estimator: Estimator, trials: Sequence[Trial]) -> HostArray:
-        """The cross-validated MSE of each variable, in the weighted space, over the points that vary."""
+    def mse(self, estimator: Estimator, sensors: Points | Placement) -> HostArray:
+        """`cross_validate` on the `trials` of these `sensors`, worked out once."""
+        if (key := (estimator, sensors)) not in self._errors:
+            self._errors[key] = self.cross_validate(estimator, self.trials(sensors))
+        return self._errors[key]
+
+    def cross_validate(self, estimator: Estimator, trials: Sequence[Trial], *, finished: bool = False) -> HostArray:
+        """The cross-validated MSE of each variable, in the weighted space, over the points that vary.
+
+        If `finished`, it is that of the estimate as users get it: within its bounds, and with no transform.
+        """
         totals = []
         for trial in trials:
             prediction = estimator.predict_held_out(self.inside_modes(estimator, trial.split))
-            totals.append(self._totals(trial, prediction.residuals(trial.targets)))
+            totals.append(self._totals(trial, prediction.residuals(trial.targets), finished))
         return self.sample.means(*np.sum(totals, axis=0))
 
     def baseline(self) -> HostArray:
-        """The same for the training mean alone."""
+        """The same for the training mean alone, or with `harmonics` for the climatology, as finished."""
         trials = self.trials(self.sample.targets)
-        totals = [self._totals(trial, trial.split.fold.held_out(trial.targets.values)) for trial in trials]
+        totals = [self._totals(trial, trial.split.fold.held_out(trial.targets.values), True) for trial in trials]
         return self.sample.means(*np.sum(totals, axis=0))
 
     def projection(self, most: int) -> HostArray:
         """(most, variables): the same for whole snapshots projected on the fold's first 1, 2, ... modes."""
-        targets, sums = self.sample.targets, []
+        targets, sums, is_encoded = self.sample.targets, [], self.sample.training.space.is_encoded
         for fold in self.folds:
             modes, left, squares = self.modes.at(targets, fold, most), fold.held_out(targets.values), []
             for number in range(modes.shape[1]):
                 mode = modes[:, number : number + 1]
                 left = left - mode * (adjoint(mode) @ left)
-                squares.append(row_squares(left))
+                squares.append(row_squares(self.sample.in_units(left, fold.scored) if is_encoded else left))
             sums.append(np.pad(to_host(namespace(left).stack(squares)), ((0, most - len(squares)), (0, 0)), "edge"))
         return np.array([self.sample.means(squares, len(self.scored)) for squares in np.sum(sums, axis=0)])
 
@@ -134,12 +186,20 @@ class CrossValidation:
             return split
         return replace(split, subspace=self.modes.subspace(split.fold, estimator.n_modes))
 
+    def folds_of(self, count: int, most_scored: int | None = None) -> list[Fold]:
+        runs = self.timeline.runs if self.timeline.n_distinct > 1 else [np.arange(self.whole.n_times)]
+        groups = whole_runs(runs, count) if self.holds_out_runs else stretches(runs, count)
+        if len(groups) < 2:
+            groups = stretches([np.concatenate(runs)], count)
+        return folds_of(groups, self.whole, most_scored or self.most_scored)
+
     def _trial(self, fold: Fold, sensors: Points, members: HostArray | None = None) -> Trial:
         was_filled = None if self.sample.was_filled is None else take(self.sample.was_filled, fold.scored)
-        return Trial(Split(fold, sensors), self.sample.targets, was_filled, members)
+        return Trial(Split(fold, sensors), self.sample.targets, fold.scored, was_filled, members)
 
-    def _totals(self, trial: Trial, residuals: Array) -> HostArray:
+    def _totals(self, trial: Trial, residuals: Array, finished: bool) -> HostArray:
         """(2, targets): the squared residuals at observed values, and their number, both weighted."""
+        residuals = self.sample.in_units(residuals, trial.scored) if finished else residuals
         squares = to_host(observed_squares(residuals, trial.was_filled))
         n_filled = np.zeros(len(squares)) if trial.was_filled is None else to_host(trial.was_filled).sum(axis=0)
         totals = np.stack([squares, residuals.shape[1] - n_filled])

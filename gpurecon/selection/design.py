@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..backend import HostArray
+import numpy as np
+
+from ..backend import HostArray, to_host
 from ..estimators.points import Points
 from ..estimators.protocol import Estimator
-from ..placers import PLACERS
+from ..linalg.basics import adjoint
+from ..placers import PLACERS, Rival
 from ..sensors.observation import Observation
 from .cross_validation import CrossValidation
 from .placement import Placement
@@ -15,44 +19,77 @@ from .placement import Placement
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`sensors` are the training anomalies that `observation` sees."""
+    """`sensors` are the training anomalies that `observation` sees. `validation` has the season, if one is used."""
 
+    validation: CrossValidation
     observation: Observation
     sensors: Points
     estimator: Estimator
     placement: Placement | None
     """How the sensors were chosen; None if the snapshots had no say in that."""
-    known_mse: HostArray | None = None
 
-    def mse(self, validation: CrossValidation) -> HostArray:
+    @classmethod
+    def tuned(
+        cls, validation: CrossValidation, observation: Observation, estimator: Estimator, placement: Placement | None
+    ) -> Design:
+        sensors = validation.sample.seen_by(observation)
+        return cls(validation, observation, sensors, validation.tuned(estimator, sensors), placement)
+
+    @property
+    def mse(self) -> HostArray:
         """Cross-validated, by variable. Sensors flatter the record they were chosen on, so each fold places its own."""
-        if self.known_mse is not None:
-            return self.known_mse
-        return validation.cross_validate(self.estimator, validation.trials(self.placement or self.sensors))
+        return self.validation.mse(self.estimator, self.placement or self.sensors)
+
+    @property
+    def flattered_mse(self) -> HostArray:
+        """With this design's own sensors in every fold."""
+        return self.validation.mse(self.estimator, self.sensors)
+
+    def tuning_error(self) -> float:
+        """On the folds that it was tuned on, which learn from more of the record than the others."""
+        trials = self.validation.trials(self.sensors, self.validation.tuning_folds)
+        return self.validation.pooled(self.validation.cross_validate(self.estimator, trials))
+
+    def beats(self, other: Design, margin: float) -> bool:
+        pooled = self.validation.pooled
+        return margin == -np.inf or pooled(self.mse) < pooled(other.mse) * (1 - margin) ** 2
 
 
-def tuned_design(
-    validation: CrossValidation, observation: Observation, estimator: Estimator, placement: Placement | None
-) -> Design:
-    sensors = validation.sample.seen_by(observation)
-    return Design(observation, sensors, validation.tuned(estimator, sensors), placement)
-
-
-def choose_design(
-    validation: CrossValidation, observation: Observation, estimator: Estimator, placement: Placement | None
-) -> Design:
-    """Tune `estimator` for the sensors. If that finds a taper, the placer's rival may place better ones on it."""
-    design = tuned_design(validation, observation, estimator, placement)
-    if placement is None or placement.placer.rival is None or design.estimator.taper is None:
-        return design
-    sample, design = validation.sample, replace(design, known_mse=design.mse(validation))
-    rival = replace(placement, placer=PLACERS[placement.placer.rival], taper=design.estimator.taper)
-    trials = validation.trials(rival)
-    mse, sizes = validation.cross_validate(design.estimator, trials), sample.training.space.rows.sizes
-    is_better = mse @ sizes < design.mse(validation) @ sizes * (1 - placement.placer.rival_margin) ** 2
-    if is_better and all(trial.members is not None and len(trial.members) == rival.count for trial in trials):
-        (members,) = validation.placer.place(rival, [validation.whole])
-        if len(members) == rival.count:
-            observation = sample.candidates.sensors_at(sample.sites[members])
-            return Design(observation, sample.seen_by(observation), design.estimator, rival, mse)
+def with_rivals(design: Design, place: Callable[[Placement], Observation]) -> Design:
+    """`design`, or that of a rival of its placer which does better. `place` runs a placement on all sites."""
+    for rival in design.placement.placer.rivals if design.placement and design.estimator.is_tuned else ():
+        other = _on_taper(design, rival) if rival.noise_share is None else _with_less_noise(design, rival, place)
+        if other is not None and other.observation.size == design.observation.size:
+            return other
     return design
+
+
+def _on_taper(design: Design, rival: Rival) -> Design | None:
+    validation, taper, sample = design.validation, design.estimator.taper, design.validation.sample
+    if taper is None or design.placement is None:
+        return None
+    other = replace(
+        design, placement=(placement := replace(design.placement, placer=PLACERS[rival.placer], taper=taper))
+    )
+    trials = validation.trials(placement)
+    if any(len(trial.members) < placement.count for trial in trials) or not other.beats(design, rival.margin):  # type: ignore[arg-type]
+        return None
+    observation = sample.candidates.sensors_at(sample.sites[validation.placer.place(placement, [validation.whole])[0]])
+    return replace(other, observation=observation, sensors=sample.seen_by(observation))
+
+
+def _with_less_noise(design: Design, rival: Rival, place: Callable[[Placement], Observation]) -> Design | None:
+    """For sensors that nearly repeat each other, to average out a noise that the data may well lack."""
+    validation, estimator, placement = design.validation, design.estimator, design.placement
+    if placement is None or rival.noise_share is None or estimator.taper or design.sensors.noise_variance is not None:
+        return None
+    if 2 * design.sensors.values.shape[0] > validation.whole.n_train:
+        return None
+    values = to_host(validation.whole.training(design.sensors.values))
+    assumed = placement.noise_share * validation.pooled(design.mse)
+    least = np.linalg.eigvalsh(values @ adjoint(values))[0] / validation.whole.degrees
+    if least >= assumed:
+        return None
+    placement = replace(placement, placer=PLACERS[rival.placer], noise_share=rival.noise_share)
+    other = Design.tuned(validation, place(placement), estimator, placement)
+    return other if other.beats(design, rival.margin) else None

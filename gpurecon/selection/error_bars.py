@@ -2,27 +2,56 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backend import Array, HostArray
-from ..linalg.basics import cast, double, real
+from ..backend import Array, HostArray, Runner, namespace
+from ..estimators.season import Cycle
+from ..fields.clock import Clock
+from ..linalg.basics import cast, double, or_one, real
 from ..training.space import Space
+
+N_PHASES = 6
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorBars:
-    """What cross-validation says of a model, on snapshots that it has not seen."""
+    """What cross-validation says of a model, on snapshots that it has not seen. NaN if the record is too short."""
 
     bars: Array
-    """(n,): each point's standard error with all sensors up."""
+    """(n,): each point's standard error with all sensors up, under any transform."""
     expected: HostArray
     """Each variable's RMSE."""
     baseline: HostArray
-    """Each variable's RMSE with the mean alone."""
+    """Each variable's RMSE with the mean alone, or the climatology."""
     readings_root: Array
-    """(C, C): a factor of the covariance of the weighted readings, which tells what an outage costs."""
+    """A factor of the covariance of what the estimator is given, which tells what an outage costs."""
+    within_runs: HostArray | None = None
+    """If `expected` is for a run that was not seen: the same for more of those that were."""
+    cycle: Cycle | None = None
+    by_phase: Array | None = None
+    """(N_PHASES, n): factors on the squared bars, at even steps through `cycle`."""
+
+    def unknown(self) -> ErrorBars:
+        blank = self.expected * np.nan
+        return replace(
+            self, bars=self.bars * np.nan, expected=blank, baseline=blank, within_runs=None, by_phase=None, cycle=None
+        )
+
+
+def phase_weights(cycle: Cycle, clock: Clock | None, n_times: int) -> HostArray:
+    """(N_PHASES, T): each time's shares in the two steps of `cycle` beside it; equal shares where it is not known."""
+    steps = (np.full(n_times, np.nan) if clock is None else cycle.turns(*clock)) * N_PHASES
+    apart = np.abs((steps - np.arange(N_PHASES)[:, None] + N_PHASES / 2) % N_PHASES - N_PHASES / 2)
+    return np.nan_to_num(np.maximum(1 - apart, 0), nan=1 / N_PHASES)
+
+
+def halves_by_phase(cycle: Cycle, clock: Clock) -> HostArray | None:
+    """(2 x N_PHASES, T): weights for each phase's mean in the odd turns, then the even; None if one is empty."""
+    weights, is_odd = phase_weights(cycle, clock, len(clock.times)), np.floor(cycle.turns(*clock)) % 2
+    halves = np.concatenate([weights * is_odd, weights * (1 - is_odd)])
+    return halves / halves.sum(axis=1, keepdims=True) if halves.sum(axis=1).min() > 0.5 else None
 
 
 @dataclass(frozen=True)
@@ -31,30 +60,56 @@ class Calibration:
 
     borrowed: float = 3
     """A point with gaps counts as if its variable's typical error had been seen there this many times more."""
-    snapshots_per_degree: float = 2
-    """Neighbouring snapshots are alike, so this many make one degree of freedom."""
     quantile: float = 0.975
+    least_reliability: float = 0.25
+    """The share of the seasonal swing in the errors that must be real for the bars to follow it."""
 
     def bars(
-        self, space: Space, squares: Array, counts: Array, n_scored: int, n_times: int, ratios: HostArray
-    ) -> tuple[Array, HostArray]:
-        """Each point's standard error (n,), and each variable's expected RMSE.
+        self, space: Space, squares: Array, counts: Array, n_scored: int, degrees: float, ratios: HostArray
+    ) -> Array:
+        """Each point's standard error (n,).
 
-        `squares` (n,) sums `counts` (n,) of `n_scored` residuals. Each variable's MSE is multiplied by its `ratios`.
+        `squares` (n,) sums `counts` (n,) of `n_scored` residuals, which are worth `degrees` of freedom. Each
+        variable's MSE is multiplied by its `ratios`.
         """
-        xp, expected = space.runner.home.xp, []
+        xp, typical = space.runner.home.xp, self.mse(space, squares, counts).tolist()
         variances = double(squares) / xp.maximum(counts, 1.0)
-        weights = counts if space.scale is None else counts * double(space.scale) ** 2
-        for part, ratio in zip(space.rows.parts, ratios.tolist(), strict=True):
-            variance, seen = variances[part] * ratio, counts[part]
-            typical = float(xp.sum(variance * weights[part])) / (float(xp.sum(weights[part])) or 1.0)
-            shrinkage = (1 - seen / n_scored) * self.borrowed / (self.borrowed + seen)
-            variances[part] = variance + (typical - variance) * shrinkage
-            expected.append(typical**0.5)
-        return cast(xp.sqrt(variances) * self._widening(n_times), real(space.mean).dtype), np.array(expected)
+        for part, ratio, mse in zip(space.rows.parts, ratios.tolist(), typical, strict=True):
+            shrinkage = (1 - counts[part] / n_scored) * self.borrowed / (self.borrowed + counts[part])
+            variances[part] = (variances[part] + (mse - variances[part]) * shrinkage) * ratio
+        return cast(xp.sqrt(variances) * self._widening(degrees), real(space.mean).dtype)
 
-    def _widening(self, n_times: int) -> float:
+    @staticmethod
+    def mse(space: Space, squares: Array, counts: Array) -> HostArray:
+        """Each variable's, weighted."""
+        xp, weights = space.runner.home.xp, 1.0 if space.scale is None else double(space.scale) ** 2
+        squares, counts = double(squares) * weights, counts * weights
+        return np.array(
+            [float(xp.sum(squares[part])) / (float(xp.sum(counts[part])) or 1.0) for part in space.rows.parts]
+        )
+
+    def by_phase(self, halves: Array) -> Array | None:
+        """From each point's mean squares by `halves_by_phase`. The two halves tell how much of a swing is chance."""
+        runner = Runner.beside(halves)
+        swings, sums = runner.run(_swing_block, None, points=[halves], combine=["join", "sum"])
+        shared, whole = (float(sums[index]) for index in range(2))
+        if not whole or (reliability := min(shared / whole, 0.9)) < self.least_reliability:
+            return None
+        swings *= reliability
+        swings += 1
+        return swings
+
+    def _widening(self, degrees: float) -> float:
         """Student's quantile over the normal one."""
         from scipy.special import ndtri, stdtrit
 
-        return float(stdtrit(max(n_times / self.snapshots_per_degree, 1.0), self.quantile) / ndtri(self.quantile))
+        return float(stdtrit(max(degrees, 3.0), self.quantile) / ndtri(self.quantile))
+
+
+def _swing_block(halves: Array) -> tuple[Array, Array]:
+    """The relative swing of both halves together; and the sums of the halves' products, and of its squares."""
+    xp, odd, even = namespace(halves), halves[:N_PHASES, :], halves[N_PHASES:, :]
+    level = or_one(xp.mean(halves, axis=0))
+    odd, even = ((half - xp.mean(half, axis=0)) / level for half in (odd, even))
+    swings = (odd + even) / 2
+    return swings, xp.stack([xp.sum(double(odd * even)), xp.sum(double(swings * swings))])

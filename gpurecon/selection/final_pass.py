@@ -3,99 +3,174 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Array, HostArray, namespace, to_host
+from ..backend import Array, HostArray, namespace, take, to_host
 from ..estimators.patterns import BlockKernel, GivenPatterns, Patterns, Subspace
 from ..estimators.points import Points
 from ..estimators.protocol import Fitted, Split
-from ..linalg.basics import cast, double_dtype, row_squares
+from ..estimators.season import FittedSeasonal
+from ..linalg.basics import cast, double_dtype, real_dtype, row_squares, squared
 from ..linalg.decompose import gram_svd
 from ..linalg.rank import TINY
+from ..training.domain import Domain
 from .cross_validation import CrossValidation, observed_squares
 from .design import Design
-from .error_bars import Calibration, ErrorBars
+from .error_bars import Calibration, ErrorBars, halves_by_phase
 from .modes import WeightedModes
+from .screen import Screen
+from .screen_calibration import screen_for
+from .seasons import Seasons
 
 
-def final_pass(
-    validation: CrossValidation, modes: WeightedModes, design: Design
-) -> tuple[Fitted, Array | None, ErrorBars | Callable[[], ErrorBars]]:
-    """The fitted estimator; its patterns (K, n), or None if they are the first modes; and the error bars.
+class Final(NamedTuple):
+    """`patterns` (K, n) are None if they are the first modes. What needs no pass yet is a function, to call on need."""
 
-    Where nothing else needs a pass or a fold, the error bars are a function, to be called when they are asked for.
-    """
-    estimator, split, patterns = design.estimator, Split(validation.whole, design.sensors), None
+    estimator: Fitted
+    patterns: Array | None
+    errors: ErrorBars | Callable[[], ErrorBars]
+    screen: Screen | Callable[[], Screen | None] | None
+
+
+def final_pass(design: Design, modes: WeightedModes, seasons: Seasons) -> Final:
+    validation, estimator, given = design.validation, design.estimator, None
+    whole, screen = validation.whole, cache(partial(screen_for, design))
+    split = Split(whole, design.sensors)
     if estimator.n_modes is not None:
-        patterns, coefficients = modes.subspace(estimator.n_modes)
-        sensors = replace(design.sensors, basis=design.observation.sensing_matrix(patterns).mT)
-        split = Split(validation.whole, sensors, Subspace(GivenPatterns(), coefficients))
+        given, coefficients = modes.subspace(estimator.n_modes)
+        sensors = replace(design.sensors, basis=design.observation.sensing_matrix(given).mT)
+        split = Split(whole, sensors, Subspace(GivenPatterns(), whole.training(coefficients)))
     fitted, rule = estimator.fit(split)
-    covariance = fitted.readings_covariance(split)
+    root: Any = partial(_root, fitted.readings_covariance(split))
+    if (climatology := seasons.climatology) and whole.harmonics is not None:
+        home, sensing = (
+            validation.sample.training.space.runner.home,
+            design.observation.sensing_matrix(climatology.patterns),
+        )
+        fitted = FittedSeasonal(fitted, sensing, home.asarray(climatology.root, sensing.dtype), root())
+        root = partial(getattr, fitted, "root")
+        given = None if given is None else home.xp.concat([climatology.patterns, given])
+    elif modes.given is None:
+        given = None
     if not isinstance(rule, GivenPatterns):
-        return fitted, *_assess(validation, design, covariance, rule)
-    patterns = None if modes.given is None else patterns
+        return Final(fitted, *_assess(design, seasons, root, screen(), rule), screen())
     # A change to data with gaps could go unnoticed, so their error bars do not wait.
     if estimator.is_tuned or validation.sample.training.coverage.n_gaps:
-        return fitted, patterns, _assess(validation, design, covariance)[1]
-    return fitted, patterns, partial(_assess_later, validation, design, covariance)
+        return Final(fitted, given, _assess(design, seasons, root, screen())[1], screen())
+    return Final(fitted, given, partial(_assess_later, design, seasons, root, screen), screen)
 
 
-def _assess_later(validation: CrossValidation, design: Design, covariance: Array) -> ErrorBars:
-    validation.sample.training.check_unchanged()
-    return _assess(validation, design, covariance)[1]
+def _root(covariance: Array) -> Array:
+    values, vectors = gram_svd(covariance)
+    return vectors * values
+
+
+def _assess_later(
+    design: Design, seasons: Seasons, root: Callable[[], Array], screen: Callable[[], Screen | None]
+) -> ErrorBars:
+    design.validation.sample.training.check_unchanged()
+    return _assess(design, seasons, root, screen())[1]
 
 
 def _assess(
-    validation: CrossValidation, design: Design, covariance: Array, rule: Patterns | None = None
+    design: Design, seasons: Seasons, root: Callable[[], Array], screen: Screen | None, rule: Patterns | None = None
 ) -> tuple[Array | None, ErrorBars]:
     """The bars take their shape from the model's own sensors, and their size from sensors placed in each fold."""
-    training, n_scored = validation.sample.training, len(validation.scored)
-    patterns, squares, counts = _at_every_point(validation, design, rule)
-    ratios = np.ones(len(training.totals))
-    if design.placement is not None:
-        flattered = validation.cross_validate(design.estimator, validation.trials(design.sensors))
-        np.divide(design.mse(validation), flattered, out=ratios, where=flattered > 0)
-    bars, expected = Calibration().bars(training.space, squares, counts, n_scored, training.n_times, ratios)
-    values, vectors = gram_svd(covariance)
-    return patterns, ErrorBars(bars, expected, _baseline(validation), vectors * values)
+    validation, calibration, cycle = design.validation, Calibration(), next(iter(seasons.possible), None)
+    space, scored, timeline = validation.sample.training.space, validation.scored, validation.timeline
+    halves = cycle and halves_by_phase(cycle, timeline.clock.at(scored))
+    patterns, squares, finished, by_half, counts = _at_every_point(design, seasons, rule, halves)
+    ratios = np.ones(len(space.domains)) if design.placement is None else _ratio(design.mse, design.flattered_mse)
+    # Neighbouring snapshots err alike, and so tell less than as many independent ones.
+    alike = 0.0 if screen is None else screen.persistence**2
+    bars = calibration.bars(
+        space, squares, counts, len(scored), timeline.n_distinct * (1 - alike) / (1 + alike), ratios
+    )
+    expected = np.sqrt(calibration.mse(space, squares if finished is None else finished, counts) * ratios)
+    errors = ErrorBars(bars, expected, _baseline(replace(validation, harmonics=seasons.harmonics)), root())
+    if validation.holds_out_runs:
+        within = replace(design, validation=replace(validation, within_runs=True))
+        errors = replace(errors, within_runs=expected * np.sqrt(_ratio(within.mse, design.mse)))
+    if by_half is not None and (by_phase := calibration.by_phase(by_half)) is not None:
+        errors = replace(errors, cycle=cycle, by_phase=cast(by_phase, bars.dtype))
+    return patterns, errors if validation.has_enough else errors.unknown()
+
+
+def _ratio(above: HostArray, below: HostArray) -> HostArray:
+    return np.divide(above, below, out=np.ones(len(below)), where=below > 0)
 
 
 def _at_every_point(
-    validation: CrossValidation, design: Design, rule: Patterns | None
-) -> tuple[Array | None, Array, Array]:
-    """The patterns of `rule`, and each point's sum of squared residuals at observed values, with their number."""
+    design: Design, seasons: Seasons, rule: Patterns | None, halves: HostArray | None
+) -> tuple[Any, ...]:
+    """What `_Final` gives, and the number of residuals at each point."""
+    validation = design.validation
     training = validation.sample.training
     space, home, is_precise = training.space, training.space.runner.home, training.anomalies.needs_double
     was_filled, counts, positions = None, home.ones(space.rows.size) * len(validation.scored), None
     if training.coverage.n_gaps:
-        scored = training.observed.at(columns=training.coverage.columns.keep(validation.scored))
-        was_filled, counts = space.runner.run(_gaps_block, scored, combine=["join", "join"])
+        order = np.argsort(validation.scored)
+        scored = training.observed.at(columns=training.coverage.columns.keep(validation.scored[order]))
+        was_filled, counts = space.runner.run(_gaps_block, scored, shared=[np.argsort(order)], combine=["join", "join"])
     if rule is not None and rule.needs_positions and (geometry := space.site_geometry()):
         positions = space.sites.by_row(geometry.positions(home))
+    numbers = None
+    if not all(domain.is_plain for domain in space.domains):
+        numbers = home.asarray(np.repeat(np.arange(len(space.domains), dtype=np.int16), space.rows.sizes))
+    climatology = seasons.climatology if rule is not None and validation.harmonics is not None else None
     dtype = double_dtype(space.mean) if is_precise else space.mean.dtype
-    patterns, squares = training.anomalies.run(
+    kernel = validation.kernel(design.estimator, design.sensors, rule, dtype)
+    results = training.anomalies.run(
         _final_block,
-        points=[positions, validation.sample.basis, was_filled],
-        shared=[validation.kernel(design.estimator, design.sensors, rule, dtype), space.dtype],
-        combine=["join", "join"],
+        points=[
+            positions,
+            validation.sample.basis,
+            was_filled,
+            numbers,
+            space.mean,
+            climatology and climatology.patterns,
+        ],
+        shared=[
+            _Final(
+                kernel,
+                space.dtype,
+                space.domains,
+                home.asarray(validation.scored),
+                None if halves is None else home.asarray(halves),
+            )
+        ],
+        combine=["join"] * 4,
         least=2 * len(validation.scored),
         weighted=False,
         precise=is_precise,
         step="estimating the error",
     )
-    return patterns, squares, counts
+    return *results, counts
 
 
 def _baseline(validation: CrossValidation) -> HostArray:
-    """The RMS anomaly of all points, times its growth on the sample when the mean is that of other snapshots."""
+    """The RMS anomaly of all points, times the share of it that the sample's baseline leaves on held-out snapshots."""
     sample, training = validation.sample, validation.sample.training
+    if training.space.is_encoded:
+        return training.rmse(validation.baseline())
     in_sample = sample.means(to_host(row_squares(sample.targets.values)), 1)
     return np.sqrt(validation.baseline() / (in_sample + TINY) * training.totals / (training.space.weight_sums + TINY))
+
+
+@dataclass(frozen=True, eq=False)
+class _Final:
+    """A block gives its patterns, its sums of squared residuals, those in the caller's units if there is a transform,
+    and their means by `halves`."""
+
+    kernel: BlockKernel
+    dtype: Any
+    domains: tuple[Domain, ...]
+    scored: Array
+    halves: Array | None
 
 
 def _final_block(
@@ -103,14 +178,32 @@ def _final_block(
     positions: Array | None,
     basis: Array | None,
     was_filled: Array | None,
-    kernel: BlockKernel,
-    dtype: Any,
-) -> tuple[Array | None, Array]:
-    patterns, residuals = kernel(Points(block, positions, basis))
-    return None if patterns is None else cast(patterns, dtype), observed_squares(residuals, was_filled)
+    numbers: Array | None,
+    mean: Array,
+    season: Array | None,
+    final: _Final,
+) -> tuple[Array | None, ...]:
+    xp, finished, by_half = namespace(block), None, None
+    patterns, residuals = final.kernel(Points(block, positions, basis))
+    if patterns is not None:
+        patterns = cast(patterns, final.dtype) if season is None else xp.concat([season, cast(patterns, final.dtype)])
+    if numbers is not None:
+        # A block lies within one variable.
+        domain, truth = final.domains[int(numbers[0])], take(block, final.scored, axis=1) + mean[:, None]
+        if any(other.transform for other in final.domains):
+            finished = observed_squares(domain.residuals(truth, xp.asarray(residuals, copy=True), mean), was_filled)
+        residuals = residuals if domain.transform else domain.residuals(truth, residuals, mean)
+    squares = observed_squares(residuals, was_filled)
+    if final.halves is not None:
+        each = squared(residuals)
+        if was_filled is not None:
+            seen = xp.maximum(xp.sum(cast(~was_filled, squares.dtype), axis=0), 1.0)
+            each = xp.where(was_filled.mT, (squares / seen)[:, None], each)
+        by_half = cast(final.halves, real_dtype(each)) @ each.mT
+    return patterns, squares, finished, by_half
 
 
-def _gaps_block(block: Array) -> tuple[Array, Array]:
+def _gaps_block(block: Array, order: Array) -> tuple[Array, Array]:
     xp = namespace(block)
     was_filled = xp.isnan(block)
-    return was_filled.mT, xp.sum(xp.astype(~was_filled, xp.float64), axis=1)
+    return take(was_filled.mT, order), xp.sum(xp.astype(~was_filled, xp.float64), axis=1)

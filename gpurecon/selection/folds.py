@@ -1,74 +1,44 @@
-"""Cutting a record into folds, and each fold's own modes on the sample of points."""
+"""Cutting a record into folds."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace, take
+from ..backend import HostArray
 from ..estimators.fold import Fold, evenly
-from ..estimators.patterns import Combinations, Subspace
-from ..estimators.points import Points
-from ..linalg.basics import adjoint
-from ..linalg.decompose import leading_svd
-from .sample import Sample
+
+# A run is held out whole only if the others hold this share of the record.
+_LEAST_LEFT = 0.2
 
 
-def contiguous_folds(whole: Fold, count: int, most_scored: int) -> list[Fold]:
-    """Stretches of time. Neighbouring snapshots are alike, so random folds would flatter."""
-    edges = np.linspace(0, whole.n_times, min(count, whole.n_times) + 1).round().astype(int).tolist()
-    return [Fold(start, stop, whole.n_times, whole.centered, most_scored, start) for start, stop in pairwise(edges)]
+def holds_out_runs(runs: list[HostArray]) -> bool:
+    sizes = [len(run) for run in runs]
+    return max(sizes) <= (1 - _LEAST_LEFT) * sum(sizes)
 
 
-@dataclass(frozen=True, eq=False)
-class FoldModes:
-    """The POD of each fold's training part at the sample's targets, with up to `most_modes`."""
+def whole_runs(runs: list[HostArray], count: int) -> list[HostArray]:
+    """Up to `count` groups of neighbouring runs, of about one size."""
+    sizes = np.array([len(run) for run in runs])
+    groups = np.arange(len(runs)) if len(runs) <= count else (np.cumsum(sizes) - sizes / 2) * count // sizes.sum()
+    return [np.concatenate([runs[run] for run in np.flatnonzero(groups == group)]) for group in np.unique(groups)]
 
-    sample: Sample
-    most_modes: int
-    most_times: int = 1000
-    """Of a longer record, a fold's modes and sensors come from this many snapshots."""
-    _found: dict[Fold, tuple[Array, Array]] = field(default_factory=dict)
 
-    def anomalies(self, points: Points, fold: Fold) -> Array:
-        """(n, m): those of the snapshots that are learnt from, about their own mean."""
-        values = take(points.values, self._times(fold), axis=1)
-        if fold.centered:
-            values = values - values[:, :1]
-            values -= namespace(values).mean(values, axis=1, keepdims=True)
-        return values
+def stretches(runs: list[HostArray], count: int) -> list[HostArray]:
+    """Up to `count` groups, each with one stretch of every run. Neighbours are alike, so random ones would flatter."""
+    count = min(count, max(map(len, runs)))
+    cuts = [pairwise(np.linspace(0, len(run), count + 1).round().astype(int).tolist()) for run in runs]
+    pieces = [[run[start:stop] for start, stop in cut] for run, cut in zip(runs, cuts, strict=True)]
+    return [np.concatenate(group) for group in zip(*pieces, strict=True)]
 
-    def degrees(self, fold: Fold) -> int:
-        return max(1, len(self._times(fold)) - fold.centered)
 
-    def svd(self, fold: Fold, count: int) -> tuple[Array, Array]:
-        """Up to `count` singular values, and their right vectors as columns."""
-        if fold not in self._found:
-            values, right = leading_svd(self.anomalies(self.sample.targets, fold), self.most_modes)
-            if not values.shape[0]:
-                # Nothing varies in this fold. One mode that is zero everywhere predicts the mean.
-                values, right = backend_of(right).ones(1), backend_of(right).zeros((right.shape[0], 1), right.dtype)
-            self._found[fold] = values, right
-        values, right = self._found[fold]
-        count = min(count, values.shape[0])
-        return values[:count], right[:, :count]
-
-    def at(self, points: Points, fold: Fold, count: int) -> Array:
-        """Up to `count` modes at `points`, as columns."""
-        values, right = self.svd(fold, count)
-        return self.anomalies(points, fold) @ (right / values)
-
-    def subspace(self, fold: Fold, count: int) -> Subspace:
-        (values, right), times = self.svd(fold, count), self._times(fold)
-        index = np.zeros(fold.n_times, np.int64)
-        index[times] = np.arange(1, len(times) + 1)
-        right = take(namespace(right).concat([0 * right[:1, :], right]), index)
-        # Scaled as the modes of all points are, for the solvers whose penalty is not relative.
-        values = values / self.sample.share**0.5
-        coefficients = values[:, None] * (fold.n_train / len(times)) ** 0.5 * adjoint(right)
-        return Subspace(Combinations(right / values), coefficients)
-
-    def _times(self, fold: Fold) -> HostArray:
-        return np.flatnonzero(fold.is_train)[evenly(fold.n_train, self.most_times)]
+def folds_of(groups: list[HostArray], whole: Fold, most_scored: int) -> list[Fold]:
+    """Each of `groups` held out in turn, and the others learnt from."""
+    folds = []
+    for number, group in enumerate(groups):
+        is_train = np.zeros(whole.n_times, bool)
+        is_train[np.concatenate(groups[:number] + groups[number + 1 :])] = True
+        scored = group[evenly(len(group), most_scored)]
+        folds.append(Fold(is_train, scored, whole.centered, whole.harmonics, seed=int(group[0])))
+    return folds

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from ..backend import Array, Runner, namespace
+import numpy as np
+
+from ..backend import Array, HostArray, Runner, namespace, to_host
 from ..decomposition.given import GivenBasis
 from ..decomposition.modes import Decomposition
+from ..linalg.basics import real_dtype, squared
 from ..training.prepare import Training
 
 # The weight of a point that has none. It gets no sensor, but its modes must come back.
@@ -24,6 +28,7 @@ class WeightedModes:
         self.spectrum, self.rank, self.given = found.spectrum, int(found.modes.shape[0]), given
         self.n_kept = min(n_kept, self.rank)
         self._modes, self._leading = found.modes, found.oriented(self.n_kept)
+        self.coefficients = found.coefficients
         self._std = training.space.runner.home.asarray(self.spectrum.std(self.rank, training.degrees))
         self._scale = scale = training.space.scale
         if scale is not None:
@@ -35,6 +40,14 @@ class WeightedModes:
         """The first `count` modes (K, n), and the standard deviations (K,) of their coefficients."""
         count = min(count, self.rank)
         return self._modes[:count, :], self._std[:count]
+
+    def leverage(self, n_sensors: int, *, of_all: bool) -> Callable[[], HostArray]:
+        """A function that gives each row's variance (n,), with no mode louder than the one after `n_sensors`.
+
+        It is high where sensors go, and where they leave errors. Unless `of_all`, it holds only the kept modes.
+        """
+        modes, scale = (self._modes, None) if of_all else (self.kept.modes, self._scale)
+        return partial(_leverage, modes, scale, self.spectrum.values[: modes.shape[0]], n_sensors)
 
     @cached_property
     def kept(self) -> Decomposition:
@@ -50,6 +63,16 @@ class WeightedModes:
         if self.given is not None:
             return self.given.patterns, self.given.coefficients
         return self.kept.modes[:count, :], self.kept.coefficients[:count, :]
+
+
+def _leverage(modes: Array, scale: Array | None, values: HostArray, n_sensors: int) -> HostArray:
+    runner, weights = Runner.beside(modes), np.minimum(values / values[min(n_sensors, len(values) - 1)], 1) ** 2
+    shared = [runner.home.asarray(weights, real_dtype(modes))]
+    return to_host(runner.run(_leverage_block, None, points=[modes, scale], shared=shared, combine=["join"])[0])
+
+
+def _leverage_block(modes: Array, scale: Array | None, weights: Array) -> tuple[Array]:
+    return (weights @ squared(modes if scale is None else modes * scale),)
 
 
 def _weigh_block(modes: Array, scale: Array) -> tuple[()]:

@@ -82,9 +82,13 @@ class CandidateSet:
 
     @cached_property
     def noise(self) -> HostArray | None:
-        """(n,): the instruments' standard error at each row, in the caller's units."""
+        """(n,): the instruments' standard error at each row, before weighting."""
         noise = self.options.noise
-        return None if noise is None else at_least_zero(self.space.at_rows(noise, "noise"), "noise")
+        return (
+            None
+            if noise is None
+            else self.space.encoded_noise(at_least_zero(self.space.at_rows(noise, "noise"), "noise"))
+        )
 
     def on_modes(self, modes: Array, std: Array | None = None) -> Candidates:
         """What a placer sees of weighted `modes` (..., K, n), whose coefficients have the deviations `std`."""

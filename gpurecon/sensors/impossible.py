@@ -5,13 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..backend import HostArray, to_host
+from ..fields import markers
 from ..messages import either, message
 from .observation import Observation
 from .readings import Readings
-
-MARKERS = (-999.0, -999.9, -999.99, -99.9, -99.99, -9999.0, -9999.9, -99999.0, -32768.0, -32767.0)
-"""Numbers that instruments write for "no value"; so do their opposites of four digits or more."""
-_ALL_MARKERS = np.array([*MARKERS, *(-marker for marker in MARKERS if marker < -9000), 1e20, 9.96921e36, -9.96921e36])
 
 
 def refuse_impossible(
@@ -26,7 +23,7 @@ def refuse_impossible(
     if not is_outside.any():
         return
     is_marker = np.zeros_like(is_outside)
-    is_marker[is_outside] = np.isclose(sizes[is_outside, None], _ALL_MARKERS, rtol=1e-7, atol=0).any(axis=1)
+    is_marker[is_outside] = markers.is_marker(sizes[is_outside])
     is_far = (sizes < low - 2 * (high - low)) | (sizes > high + 2 * (high - low)) | np.isinf(sizes)
     is_bad = is_marker if markers_only else is_marker | is_far
     if not is_bad.any():

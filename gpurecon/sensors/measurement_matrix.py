@@ -29,6 +29,10 @@ class MeasurementMatrix(Observation):
         matrix = as_array(option, "measurement")
         if space.layout.container != "array":
             raise ValueError("measurement needs the field as one array; stack the variables' points")
+        if space.is_encoded:
+            raise ValueError(
+                "a measurement is a sum of values, and so says nothing simple of their transform; leave one out"
+            )
         if matrix.ndim != 2 or matrix.shape[1] != space.rows.offsets[-1] or not matrix.shape[0]:
             raise ValueError(f"measurement must have shape (P, {space.rows.offsets[-1]}); got {tuple(matrix.shape)}")
         return cls(space, space.patterns_from(matrix, "measurement"))

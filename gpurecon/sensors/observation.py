@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, namespace, to_host
+from ..backend import Array, Axis, HostArray, Matrix, namespace, to_host
 from ..decomposition.anomalies import Anomalies
 from ..fields.indices import PointIndex
 from ..linalg.basics import double
@@ -44,7 +44,7 @@ class Observation(ABC):
 
     @abstractmethod
     def noise(self, option: Any) -> HostArray:
-        """(C,): each channel's standard error in the caller's units, from the option `noise`."""
+        """(C,): each channel's standard error before weighting, from the option `noise`."""
 
     @abstractmethod
     def _read(self, matrix: Matrix) -> Array: ...
@@ -63,6 +63,11 @@ class Observation(ABC):
     def scale(self) -> Array:
         """(C,): what takes each reading to the weighted space."""
         return self.space.runner.home.ones(self.size)
+
+    @property
+    def weight_roots(self) -> HostArray:
+        """(C,): the part of `scale` that is the root of a point's weight."""
+        return np.ones(self.size)
 
     def positions(self) -> HostArray | None:
         """(d, C), if the channels have any."""
@@ -88,12 +93,12 @@ class Observation(ABC):
     def names(self) -> list[str]:
         return numbered(self.size, ())
 
-    @property
+    @cached_property
     def channel_sensors(self) -> HostArray:
         """(C,): the sensor of each channel."""
         return np.concatenate(self.sensors_of)[self.has_data]
 
-    @property
+    @cached_property
     def channel_variables(self) -> HostArray:
         """(C,): the number of the variable that each channel reads."""
         return np.repeat(np.arange(len(self.sensors_of)), list(map(len, self.sensors_of)))[self.has_data]
@@ -107,7 +112,12 @@ class Observation(ABC):
         return None if option is None else (self.space.runner.home.asarray(self.noise(option)) * self.scale) ** 2
 
     def anomalies(self, readings: Array) -> Array:
-        """`readings` (C, T) less the mean, in the weighted space."""
+        """`readings` (C, T) under any transform and less the mean, in the weighted space."""
+        if self.space.is_encoded:
+            parts = Axis.of(np.bincount(self.channel_variables, minlength=len(self.space.domains)).tolist()).parts
+            pairs = zip(self.space.domains, parts, strict=True)
+            encoded = [domain.encoded(readings[part, :]) for domain, part in pairs if part.stop > part.start]
+            readings = namespace(readings).concat(encoded)
         return (double(readings) - self._mean) * self.scale[:, None]
 
     def read(self, matrix: Matrix) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, namespace, take
+from ..backend import Array, HostArray, Matrix, namespace, take, to_host
 from ..decomposition.anomalies import Anomalies
 from ..fields.geometry import Geometry
 from ..fields.indices import PointIndex, RowIndex
@@ -64,6 +64,10 @@ class PointSensors(Observation):
         typical = (self.space.weight_sums.sum() / self.space.rows.size).item() ** 0.5
         return namespace(scale).where(scale > 0, scale, typical)
 
+    @cached_property
+    def weight_roots(self) -> HostArray:
+        return to_host(self.scale) / np.array(self.space.factors)[self.channel_variables]
+
     def apply(self, values: Array) -> Array:
         return double(take(values, self.rows, axis=-1))
 
@@ -72,7 +76,7 @@ class PointSensors(Observation):
         return values * cast(self.scale, values.dtype)[:, None]
 
     def noise(self, option: Any) -> HostArray:
-        return at_least_zero(self.space.at_rows(option, "noise"), "noise")[self.rows]
+        return self.space.encoded_noise(at_least_zero(self.space.at_rows(option, "noise"), "noise"))[self.rows]
 
     def positions(self) -> HostArray | None:
         return None if self.geometry is None else self.geometry.at(self.channel_sensors).positions()

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import expand_masked, to_host, unmasked
+from ..backend import expand_masked, host_dtype, to_host, unmasked
 from ..fields import labelled
 from ..fields.alignment import check_units
 from ..fields.layout import Variable
-from ..fields.snapshots import as_array, variables_of
+from ..fields.runs import RunAxis
+from ..fields.snapshots import as_array, joined_times, restored, run_axis_of, variables_of
 from .observation import Observation
 
 
@@ -22,11 +23,17 @@ class Readings:
     values: Any
     times: labelled.Times | None
     is_single: bool
+    run_axis: RunAxis | None = None
+    """The dimension that labelled readings of several runs came along."""
 
 
 def from_caller(readings: Any, observation: Observation, *, allow_complex: bool = False) -> Readings:
     """To the host, with masked values as NaN."""
     layout, parts, times = observation.space.layout, [], None
+    if isinstance(layout.run_axis, str) and (axis := run_axis_of(readings, layout)):
+        runs = [from_caller(run, observation, allow_complex=allow_complex) for run in axis.split(readings)]
+        joined = np.concatenate([run.values for run in runs], axis=1)
+        return Readings(joined, joined_times([run.times for run in runs], axis, layout, joined.shape[1]), False, axis)
     given = variables_of(readings, layout, "readings")
     for values, variable, which in zip(given, layout.variables, observation.sensors_of, strict=True):
         title = "readings" if layout.container == "array" else f"readings of {variable.name!r}"
@@ -48,10 +55,13 @@ def from_caller(readings: Any, observation: Observation, *, allow_complex: bool 
     return Readings(values.reshape(len(values), -1), times, values.ndim == 1)
 
 
-def to_caller(readings: Readings, observation: Observation) -> Any:
+def to_caller(readings: Readings, observation: Observation, *, are_values: bool = True) -> Any:
+    """Unless they `are_values` of the variables, they get none of those' attributes."""
     layout, values = observation.space.layout, readings.values
     if not observation.has_data.all():
-        values = expand_masked(values.mT, observation.has_data).mT
+        is_mask = host_dtype(values).kind == "b"
+        values = expand_masked((values * 1.0 if is_mask else values).mT, observation.has_data).mT
+        values = values == 1 if is_mask else values
     parts = []
     for variable, which in zip(layout.variables, observation.sensors_of, strict=True):
         part, values = (
@@ -65,11 +75,11 @@ def to_caller(readings: Readings, observation: Observation) -> Any:
             dim = "sensor" if len(layout.grids) == 1 else f"sensor_{variable.name}"
             coords = {dim: np.array(observation.names)[which], **(readings.times or {})}
             dims = (dim, variable.labels.time_dim)[: part.ndim]
-            part = xarray.DataArray(
-                to_host(part), coords, dims, variable.name, labelled.describing(variable.labels.attrs)
-            )
+            attrs = labelled.describing(variable.labels.attrs) if are_values else {}
+            part = xarray.DataArray(to_host(part), coords, dims, variable.name, attrs)
         parts.append(part)
-    return labelled.to_container(parts, layout)
+    result = labelled.to_container(parts, layout)
+    return restored(result, readings.run_axis, layout) if layout.is_labelled else result
 
 
 def _unlabelled(values: Any, variable: Variable, names: list[str], title: str) -> tuple[Any, labelled.Times | None]:

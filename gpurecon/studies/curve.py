@@ -13,7 +13,7 @@ from ..api.problem import Problem
 from ..backend import HostArray, report
 from ..checks import check_count
 from ..model.summary import numbers
-from ..selection.design import choose_design, tuned_design
+from ..selection.design import Design
 from ..training.prepare import opened, prepare
 
 # The estimate is tuned afresh whenever the count has grown by this factor.
@@ -77,7 +77,7 @@ def sensor_curve(
     data, **options
         As for `fit`.
     max_sensors
-        By default 10 x K95; at most as many as fit.
+        By default 10 x K95, up to 500; at most as many as fit.
     placers
         Those to compare; by default the one of `placer`.
     n_counts
@@ -100,6 +100,7 @@ def sensor_curve(
         errors, sensors, training = {}, {}, prepare(snapshots, runner, given, given.demand)
         for case in cases:
             problem, name = Problem.of(training, case, must_fit=False), name_of(case.placer)
+            problem.validation.require_enough("the curve")
             counts = np.arange(max(1, problem.counts.least), problem.n_sensors + 1)
             if n_counts is not None and n_counts < len(counts):
                 counts = np.unique(np.geomspace(counts[-1], counts[0], n_counts).round().astype(int))
@@ -112,12 +113,8 @@ def sensor_curve(
 
 def _errors(problem: Problem, counts: HostArray) -> tuple[HostArray, HostArray]:
     """The RMSE as (counts, variables), and the sensors of the whole record."""
-    validation, is_nested, most = (
-        problem.validation,
-        problem.options.placer_entry.is_nested,
-        problem.sensors(problem.n_sensors),
-    )
-    design = choose_design(validation, most, problem.estimator(most.size), problem.placement(most.size))
+    design, is_nested = problem.design(problem.n_sensors), problem.options.placer_entry.is_nested
+    validation = design.validation
     trials = None
     if is_nested and design.placement is not None:
         trials = [trial.condensed(design.estimator) for trial in validation.trials(design.placement)]
@@ -127,13 +124,17 @@ def _errors(problem: Problem, counts: HostArray) -> tuple[HostArray, HostArray]:
         report("tracing the curve", row + 1, len(counts))
         sensors, untuned = problem.candidates.sensors_at(sites[:count]), problem.estimator(count)
         if count > _RETUNE * tuned_at or not is_nested:
-            tuned, tuned_at = tuned_design(validation, sensors, untuned, problem.placement(count)), count
+            tuned, tuned_at = Design.tuned(validation, sensors, untuned, problem.placement(count)), count
         estimator = replace(tuned.estimator, n_modes=untuned.n_modes, values=untuned.values)
         if trials is not None:
-            mse = validation.cross_validate(estimator, [trial.with_first(count) for trial in trials])
+            mse = validation.cross_validate(estimator, [trial.with_first(count) for trial in trials], finished=True)
         elif is_nested:
-            mse = validation.cross_validate(estimator, validation.trials(validation.sample.seen_by(sensors)))
+            mse = validation.cross_validate(
+                estimator, validation.trials(validation.sample.seen_by(sensors)), finished=True
+            )
         else:
-            mse = tuned.mse(validation)
+            mse = validation.cross_validate(
+                estimator, validation.trials(tuned.placement or tuned.sensors), finished=True
+            )
         errors[row] = problem.training.rmse(mse)
     return errors, design.observation.indices

@@ -114,7 +114,7 @@ def _place(
 
     @cache
     def placed(n_modes: int, count: int) -> SiteIndex:
-        return Placement(placer, count, n_modes).on_all_sites(candidates, modes, seed)
+        return Placement(placer, count, n_modes).on_all_sites(candidates, modes, seed=seed)
 
     def sites(n_modes: int, count: int) -> SiteIndex:
         return placed(n_modes, int(counts[seen == n_modes].max()) if placer.is_nested else count)[:count]

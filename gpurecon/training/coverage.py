@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..backend import Array, Axis, HostArray, Matrix, Runner, namespace, to_host
 from ..fields.layout import Layout
 from ..gaps.filling import fill_block, learn_gaps, sample_size
 from ..linalg.basics import real
+from .domain import PLAIN, Domain
 from .space import refuse_infinity
 from .survey import Survey
 
@@ -61,7 +63,7 @@ def coverage_of(matrix: Matrix, layout: Layout, surveys: list[Survey]) -> Covera
 
 
 def filled(
-    matrix: Matrix, coverage: Coverage, runner: Runner, n_modes: int | None, seed: int
+    matrix: Matrix, coverage: Coverage, runner: Runner, n_modes: int | None, seed: int, domains: Sequence[Domain] = ()
 ) -> tuple[Matrix, FillReport]:
     """A copy of `matrix`, which has all rows and the kept columns, with the gaps filled. Land stays NaN."""
     generator, rows = np.random.default_rng(seed), coverage.rows
@@ -79,7 +81,7 @@ def filled(
     tables, errors = [], []
     squares, counts = model.residuals
     for number, part in enumerate(Axis.of([values.shape[0] for values in samples]).parts):
-        shared = [factors[number], *model.arrays]
+        shared = [domains[number] if domains else PLAIN, factors[number], *model.arrays]
         tables.append([runner.transform(_fill_block, matrix.variable(number), shared, "filling gaps")])
         part = part if counts[part].any() else slice(None)
         errors.append(float(np.sqrt(squares[part].sum() / max(counts[part].sum(), 1)) / factors[number]))
@@ -90,8 +92,9 @@ def _deviation(values: HostArray) -> float:
     return float(np.sqrt(real(np.nanvar(values, axis=1, dtype=np.result_type(values, float))).mean()))
 
 
-def _fill_block(block: Array, factor: float, *arrays: Array) -> tuple[Array]:
-    if factor == 1:
+def _fill_block(block: Array, domain: Domain, factor: float, *arrays: Array) -> tuple[Array]:
+    if factor == 1 and domain.is_plain:
         return (fill_block(block, *arrays).mT,)
-    xp = namespace(block)
-    return (xp.where(xp.isnan(block), fill_block(block * factor, *arrays) / factor, block).mT,)
+    xp, estimate = namespace(block), fill_block(block * factor, *arrays) / factor
+    estimate = estimate if domain.is_plain else xp.clip(estimate, domain.low, domain.high)
+    return (xp.where(xp.isnan(block), estimate, block).mT,)

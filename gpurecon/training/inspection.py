@@ -13,6 +13,7 @@ from ..fields.snapshots import Snapshots
 from .coverage import Coverage, coverage_of, filled
 from .options import DataOptions, Demand
 from .survey import Survey, survey
+from .value_range import ValueRange, value_ranges
 
 # Below this many operations, products in double precision cost no more than finding out that they were needed.
 _PRECISE_UP_TO = 2e8
@@ -31,6 +32,7 @@ class Inspection:
     coverage: Coverage
     complete: Matrix
     surveys: list[Survey]
+    ranges: list[ValueRange]
     is_precise: bool
     needs_double: bool
 
@@ -72,6 +74,7 @@ def inspect(
 
     surveys = surveyed(matrix, precise)
     coverage = coverage_of(matrix, snapshots.layout, surveys)
+    ranges = value_ranges(matrix, snapshots.layout, runner, surveys)
     complete = matrix.at(columns=coverage.columns)
     if coverage.n_gaps:
         complete, _ = filled(complete, coverage, runner, None, options.seed)
@@ -83,4 +86,4 @@ def inspect(
     )
     if needs_double and not precise:
         surveys = surveyed(complete, precise=True)
-    return Inspection(coverage, complete, surveys, precise or needs_double, needs_double)
+    return Inspection(coverage, complete, surveys, ranges, precise or needs_double, needs_double)

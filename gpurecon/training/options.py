@@ -16,6 +16,9 @@ class DataOptions:
     method: str = "auto"
     xp: ModuleType | str | None = None
     time_axis: int | str | None = None
+    run_axis: int | str | bool | None = None
+    bounds: Any = None
+    transform: Any = None
     center: bool = True
     weights: Any = None
     scale: bool | None = None

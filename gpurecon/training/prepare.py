@@ -14,19 +14,21 @@ from ..backend import HostArray, Matrix, Runner, Table, compress, reporting, to_
 from ..decomposition.anomalies import Anomalies
 from ..decomposition.method import decompose
 from ..decomposition.modes import Decomposition, Wanted
-from ..fields.alignment import unit_key
 from ..fields.areas import area_weights
 from ..fields.geometry import geometry_of
-from ..fields.layout import Layout
 from ..fields.per_point import at_least_zero, per_row
 from ..fields.snapshots import Snapshots, training_snapshots
-from ..linalg.basics import cast, or_one
+from ..linalg.basics import cast
 from ..linalg.rank import TINY
-from .coverage import Coverage
+from .coverage import Coverage, coverage_of
+from .domain import domains_of, encoded, transforms_of
 from .inspection import Inspection, inspect
 from .limits import check_fits
 from .options import DataOptions, Demand
+from .scaling import scaled, units_differ
 from .space import Space
+from .survey import survey
+from .value_range import ValueRange, value_ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,9 @@ class Training:
     """The data that a basis or a model learns from."""
 
     snapshots: Snapshots
+    """As the caller gave them, with no transform."""
     inspection: Inspection
+    ranges: list[ValueRange]
     space: Space
     anomalies: Anomalies
     varies: HostArray
@@ -66,7 +70,7 @@ class Training:
     @property
     def extremes(self) -> HostArray:
         """(variables, 2)."""
-        return np.array([(survey.low, survey.high) for survey in self.inspection.surveys])
+        return np.array([(known.low, known.high) for known in self.ranges])
 
     @cached_property
     def is_eligible(self) -> HostArray:
@@ -76,7 +80,7 @@ class Training:
 
     def decompose(self, wanted: Wanted) -> Decomposition:
         pairs = zip(self.inspection.surveys, self.space.factors, strict=True)
-        grams = [survey.gram * factor**2 for survey, factor in pairs if survey.gram is not None]
+        grams = [found.gram * factor**2 for found, factor in pairs if found.gram is not None]
         return decompose(
             self.anomalies,
             wanted,
@@ -99,7 +103,7 @@ class Training:
 @contextmanager
 def opened(data: Any, options: DataOptions, demand: Demand) -> Iterator[tuple[Snapshots, Runner]]:
     """The caller's data, or their Snapshots, on the device that computes, which is current inside the block."""
-    snapshots = data if isinstance(data, Snapshots) else training_snapshots(data, options.time_axis)
+    snapshots = data if isinstance(data, Snapshots) else training_snapshots(data, options.time_axis, options.run_axis)
     runner = Runner.choose(options.xp, options.budget, snapshots.array, snapshots.matrix.nbytes)
     check_fits(snapshots.matrix, runner, options, demand)
     with runner.active(), reporting(options.progress):
@@ -112,9 +116,20 @@ def prepare(snapshots: Snapshots, runner: Runner, options: DataOptions, demand: 
     with np.errstate(invalid="ignore"):
         roots = None if weights is None else xp.sqrt(runner.home.asarray(weights))
     roots = None if roots is None else cast(roots, np.finfo(snapshots.matrix.dtype).dtype)
-    seen = inspect(snapshots, runner, roots, options, demand)
+    if any(transforms_of(options.transform, layout)):
+        variables = map(snapshots.matrix.variable, range(len(layout.variables)))
+        surveys = [survey(variable, runner, None, center=True, gram=False) for variable in variables]
+        coverage_of(snapshots.matrix, layout, surveys)
+        ranges = value_ranges(snapshots.matrix, layout, runner, surveys)
+        domains = domains_of(layout, ranges, options.bounds, options.transform)
+        seen = inspect(
+            replace(snapshots, matrix=encoded(snapshots.matrix, runner, domains)), runner, roots, options, demand
+        )
+    else:
+        seen = inspect(snapshots, runner, roots, options, demand)
+        ranges, domains = seen.ranges, domains_of(layout, seen.ranges, options.bounds)
     rows, surveys = seen.coverage.rows, seen.surveys
-    moments = surveys[0].moments if len(surveys) == 1 else xp.concat([survey.moments for survey in surveys], axis=1)
+    moments = surveys[0].moments if len(surveys) == 1 else xp.concat([found.moments for found in surveys], axis=1)
     if rows.kept is not None:
         moments, roots = compress(moments, rows.is_kept, 1), None if roots is None else compress(roots, rows.is_kept)
     if weights is not None and not bool(xp.all(xp.isfinite(roots))):
@@ -125,15 +140,16 @@ def prepare(snapshots: Snapshots, runner: Runner, options: DataOptions, demand: 
     if not options.center:
         varies, first, offset = varies | (first != 0), xp.zeros_like(first), xp.zeros_like(first)
     varies = to_host(varies if roots is None else varies & (roots > 0))
-    totals = np.array([survey.total for survey in surveys])
+    totals = np.array([found.total for found in surveys])
     if not varies.any() or not totals.sum() > 0:
         raise ValueError("nothing varies: every point that has data and weight is the same in all snapshots")
 
     coords = None if options.coords is None else geometry_of(layout, options.coords)
-    space = Space(layout, rows, runner, first + offset, roots, (1.0,) * len(surveys), coords)
+    space = Space(layout, rows, runner, first + offset, roots, (1.0,) * len(surveys), coords, domains)
     weighting = "unweighted" if weights is None else "weighted by area" if options.weights is None else "weighted"
-    if len(surveys) > 1 and (_units_differ(layout) if options.scale is None else options.scale):
-        space, weighting = _scaled(space, totals / seen.complete.shape[1]), weighting + ", each variable scaled"
+    if len(surveys) > 1 and (units_differ(layout) if options.scale is None else options.scale):
+        space = scaled(space, totals / seen.complete.shape[1], seen.ranges)
+        weighting += ", each variable scaled"
     totals = totals * np.square(space.factors)
     anomalies = Anomalies(
         # What is kept holds no masked value, so passes need not look at a mask again.
@@ -145,20 +161,6 @@ def prepare(snapshots: Snapshots, runner: Runner, options: DataOptions, demand: 
         total=float(totals.sum()),
         centered=options.center,
         needs_double=seen.needs_double,
+        varies=varies,
     )
-    return Training(snapshots, seen, space, anomalies, varies, totals, weighting, options, demand)
-
-
-def _scaled(space: Space, squares: HostArray) -> Space:
-    """Each variable over its standard deviation; `squares` is its weighted sum of squared anomalies in one snapshot."""
-    deviations = np.sqrt(squares / (space.weight_sums + TINY))
-    factors = 1 / or_one(deviations)
-    by_row = space.runner.home.asarray(np.repeat(factors, space.rows.sizes), np.finfo(space.dtype).dtype)
-    return replace(
-        space, scale=by_row if space.scale is None else space.scale * by_row, factors=tuple(factors.tolist())
-    )
-
-
-def _units_differ(layout: Layout) -> bool:
-    units = [variable.labels and variable.labels.attrs.get("units") for variable in layout.variables]
-    return not layout.is_components and (not all(units) or len(set(map(unit_key, units))) > 1)
+    return Training(snapshots, seen, ranges, space, anomalies, varies, totals, weighting, options, demand)

@@ -14,6 +14,7 @@ from ..backend import (
     Axis,
     Expansion,
     HostArray,
+    Linear,
     Matrix,
     Runner,
     Table,
@@ -23,6 +24,7 @@ from ..backend import (
     host_dtype,
     namespace,
     take,
+    to_host,
 )
 from ..fields import labelled
 from ..fields.geometry import Geometry, geometry_of
@@ -34,6 +36,7 @@ from ..fields.results import wrap
 from ..fields.sites import Sites
 from ..fields.snapshots import Snapshots, new_snapshots
 from ..linalg.basics import double, is_complex
+from .domain import Domain, encoded
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,25 @@ class Space:
     factors: tuple[float, ...]
     coords: Geometry | None = None
     """Of every row, kept or not, where the caller gave them."""
+    domains: tuple[Domain, ...] = ()
+    """For each variable. The mean and all patterns are those of its encoded values."""
+
+    @property
+    def is_encoded(self) -> bool:
+        return any(domain.transform for domain in self.domains)
+
+    def encoded(self, matrix: Matrix) -> Matrix:
+        return encoded(matrix, self.runner, self.domains)
+
+    def encoded_noise(self, noise: HostArray) -> HostArray:
+        """(n,): standard errors in the caller's units as they are, about each row's mean, once encoded."""
+        if not self.is_encoded:
+            return noise
+        noise, means = noise.astype(float), to_host(self.mean).astype(float)
+        for domain, part in zip(self.domains, self.rows.parts, strict=True):
+            if domain.transform:
+                noise[part] = np.abs(domain.encoded(domain.decoded(means[part]) + noise[part]) - means[part])
+        return noise
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -83,8 +105,12 @@ class Space:
         snapshots = new_snapshots(data, self.layout, self.dtype)
         return replace(snapshots, matrix=snapshots.matrix.at(self.rows))
 
-    def expansion(self, patterns: Array, coefficients: Array) -> Expansion:
-        return Expansion(self.rows, patterns, self.mean, coefficients)
+    def expansion(self, patterns: Array, coefficients: Array, *, bounded: bool = True) -> Expansion:
+        """mean + patterns x coefficients, in the caller's units."""
+        coefficients = self.runner.home.asarray(coefficients, self.dtype)
+        domains = self.domains if bounded else [Domain(transform=domain.transform) for domain in self.domains]
+        formulas = [Linear(coefficients, None if domain.is_plain else domain.finished) for domain in domains]
+        return Expansion(self.rows, [patterns, self.mean], formulas, coefficients.shape[1], self.dtype)
 
     def field(self, expansion: Expansion, times: labelled.Times | None = None, is_single: bool = False) -> Any:
         """`expansion` as the caller holds a field."""
@@ -96,11 +122,11 @@ class Space:
 
     def tables(self, expansion: Expansion) -> list[Table]:
         """`expansion` as a table for each variable, in the caller's memory order."""
-        n_times, tables = expansion.coefficients.shape[1], []
+        n_times, tables = expansion.n_times, []
         for number, variable in enumerate(self.layout.variables):
             is_time_first = variable.time_axis == 0
             shape = (n_times, variable.size) if is_time_first else (variable.size, n_times)
-            tables.append(Table(self.runner.empty(shape, expansion.patterns.dtype), 0 if is_time_first else 1))
+            tables.append(Table(self.runner.empty(shape, expansion.dtype), 0 if is_time_first else 1))
             expansion.write(self.runner, number, tables[-1])
         return tables
 

@@ -28,6 +28,8 @@ from ..backend import (
 from ..decomposition.snapshots import centered_gram
 from ..linalg.basics import adjoint, cast, double, is_complex, is_single, real, row_squares
 
+_GLIMPSED_POINTS, _GLIMPSED_TIMES = 200, 500
+
 
 @dataclass(frozen=True, eq=False)
 class Survey:
@@ -50,6 +52,8 @@ class Survey:
     high: float
     infinite: int | None
     """A point that holds an infinite value, if any does."""
+    glimpse: HostArray
+    """The values of a few hundred points, evenly spread and gaps and all, at up to a thousand times."""
 
 
 def survey(
@@ -57,16 +61,18 @@ def survey(
 ) -> Survey:
     """`scale` (n,) multiplies each point. `precise` takes products in double precision."""
     n_points, n_times = matrix.shape
+    # Odd, so that they do not follow the lines of a grid or the hours of a day.
+    strides = n_points // _GLIMPSED_POINTS | 1, n_times // _GLIMPSED_TIMES | 1
     moments, products, total, notes = runner.run(
         _survey_block,
         matrix,
         points=[scale],
-        shared=[runner.home.asarray(_probes(n_times), matrix.dtype), center, gram, precise],
+        shared=[runner.home.asarray(_probes(n_times), matrix.dtype), center, gram, precise, strides],
         combine=["join", "sum", "sum", "list"],
         least=2 * n_times * gram,
         step="reading the data",
     )
-    sizes, lows, highs, holes = zip(*notes, strict=True)
+    sizes, lows, highs, holes, glimpses = zip(*notes, strict=True)
     observed, infinite, gappy, missing = None, None, [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     for start, hole in zip(accumulate(sizes, initial=0), holes, strict=False):
         if hole is None:
@@ -92,6 +98,7 @@ def survey(
         min(lows),
         max(highs),
         infinite,
+        np.concatenate(glimpses),
     )
 
 
@@ -102,7 +109,7 @@ def _probes(n_times: int) -> HostArray:
 
 
 def _survey_block(
-    block: Array, scale: Array | None, probes: Array, center: bool, gram: bool, precise: bool
+    block: Array, scale: Array | None, probes: Array, center: bool, gram: bool, precise: bool, strides: tuple[int, int]
 ) -> tuple[object, ...]:
     xp, n_points, holes = namespace(block), block.shape[0], None
     whole, is_land = block, xp.isnan(block[:, 0])
@@ -131,7 +138,8 @@ def _survey_block(
         shifted = along_memory(imul if center else mul, shifted, scale[:, None])
     products = adjoint(shifted) @ shifted if gram else None
     total = None if gram else xp.sum(double(row_squares(shifted)))
-    return moments, products, total, [(n_points, low, high, holes)]
+    glimpse = np.array(to_host(whole[:: strides[0], :: strides[1]]))
+    return moments, products, total, [(n_points, low, high, holes, glimpse)]
 
 
 def _extremes(block: Array) -> tuple[float, float]:

@@ -71,7 +71,7 @@ def test_copies_of_a_model_on_another_device(simulator, cupy):
         field = twin.predict(X[model.sensors])
         assert field.device.id == device
         np.testing.assert_array_equal(field.get(), expected)
-    assert model.coefficients(model.measure(data)).device.id == 1
+    assert model.predict(model.measure(data)).device.id == 1
     out = cupy.empty(X.shape, X.dtype)
     np.testing.assert_array_equal(model.predict(X[model.sensors], out=out).get(), expected)
 

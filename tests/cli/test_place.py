@@ -124,3 +124,32 @@ def test_variables_on_two_grids(gpurecon, sea):
     table.assign(time=sea.time.values).to_csv("readings.csv", index=False)
     assert gpurecon.json("predict plan readings.csv --out field.nc")["n_missing_readings"] == 0
     xr.testing.assert_allclose(xr.load_dataset("field.nc")[["sst", "air"]], inside, atol=1e-3)
+
+
+@pytest.mark.parametrize("given", ["a.nc b.nc --runs", "cases.nc --run-axis case", "members.nc"])
+def test_several_runs(gpurecon, sea, rng, given):
+    runs = [sea, sea + rng.normal(size=sea.shape[1:])]
+    for name, run in zip(("a.nc", "b.nc"), runs, strict=True):
+        run.to_netcdf(name)
+    xr.concat(runs, "case").to_netcdf("cases.nc")
+    xr.concat(runs, "member").to_netcdf("members.nc")
+    facts, model = gpurecon.json(f"place {given} --sensors 5 --out plan"), gr.fit(runs, 5)
+    assert facts["expected_rmse"]["sst"] == pytest.approx(model.expected_rmse)
+    assert facts["within_runs_rmse"]["sst"] < 0.2 * model.expected_rmse
+    assert gpurecon.json("score plan a.nc")["score"]["rmse"]["sst"] < 1e-2 + model.score(sea).rmse
+
+
+def test_season_bounds_and_transform(gpurecon, sea, rng):
+    noisy = (sea + 0.1 * rng.normal(size=sea.shape) + np.cos(np.arange(24) * np.pi / 3)[:, None, None]).rename("sst")
+    noisy.assign_attrs(valid_min=np.int16(-100)).to_netcdf(
+        "packed.nc", encoding={"sst": {"dtype": "i2", "scale_factor": 0.01, "_FillValue": -999}}
+    )
+    assert gpurecon.json("reconstruct packed.nc --sensors 3")["domain"] == "at least -1"
+    facts = gpurecon.json("place packed.nc --sensors 3 --season 6 --bounds sst=15: --transform log --out plan")
+    assert (facts["season"], facts["domain"], facts["baseline"]) == (
+        "6-day",
+        "by its log, at least 15",
+        "the climatology",
+    )
+    assert "--bounds is '0-1'" in gpurecon.refusal("reconstruct packed.nc --bounds 0-1")
+    assert "--season is 'yes'" in gpurecon.refusal("reconstruct packed.nc --season yes")

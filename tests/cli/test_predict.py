@@ -74,7 +74,8 @@ def test_score_reads_as_the_model_was_placed(gpurecon, sea, rng, table):
     later[1] = np.nan
     xr.Dataset({"sst": later, "ice": later}).to_netcdf("later.nc")
     score = gpurecon.json("score plan later.nc")["score"]
-    expected = gr.load("plan/model.npz").score(later.sel(lon=np.arange(-60, 91, 15) % 360))
+    with pytest.warns(UserWarning, match="unfamiliar"):
+        expected = gr.load("plan/model.npz").score(later.sel(lon=np.arange(-60, 91, 15) % 360))
     assert score["rmse"] == {"sst": pytest.approx(expected.rmse)}
     assert score["rmse_by_snapshot"]["sst"][1] is None
     sea.assign_coords(lat=sea.lat + 1).to_netcdf("shifted.nc")
@@ -99,3 +100,22 @@ def test_a_model_saved_in_python(gpurecon, rng):
     np.testing.assert_allclose(np.load("field.npy"), X.T, atol=1e-5)
     assert gpurecon.json("score model.npz later.npy")["score"]["rmse"]["field"] < 1e-5
     assert gpurecon.json("info model.npz")["n_sensors"] == 2
+
+
+def test_flags_go_beside_the_field(gpurecon, sea, no_report):
+    gpurecon.json("place sea.nc --sensors 9 --out nine")
+    model = gr.load("nine/model.npz")
+    readings = model.measure(sea[:4]).T.to_pandas()
+    readings.iloc[2, 5] += 4
+    readings.to_csv("readings.csv")
+    run = gpurecon("predict nine readings.csv --out a.nc")
+    assert "left out: S06 in 1 of 4 snapshots" in run.err
+    assert "--no-check keeps them" in run.err
+    np.testing.assert_allclose(xr.load_dataset("a.nc").sst, sea[:4], atol=1e-6)
+    flags = pd.read_csv("a.nc.flags.csv", keep_default_na=False)
+    assert flags.rejected.tolist() == ["", "", "S06", ""]
+    assert (flags.time[2], flags.z_S06[2] > 100) == ("2020-01-03", True)
+    gpurecon.json("predict nine readings.csv --out a.nc --no-check --force")
+    assert not Path("a.nc.flags.csv").exists()
+    Path("b.nc.flags.csv").write_text("my notes")
+    assert "exists already" in gpurecon.refusal("predict nine readings.csv --out b.nc")

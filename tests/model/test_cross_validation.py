@@ -40,7 +40,8 @@ def test_tuning_finds_the_best_nugget_and_taper(put, case):
 
 
 def assert_errors_follow(model, residuals):
-    widening = scipy.stats.t.ppf(0.975, residuals.shape[1] / 2) / scipy.stats.norm.ppf(0.975)
+    alike = model.screen.persistence**2
+    widening = scipy.stats.t.ppf(0.975, residuals.shape[1] * (1 - alike) / (1 + alike)) / scipy.stats.norm.ppf(0.975)
     bars = gr.to_numpy(model.predict(np.full(len(model.sensors), 10.0), return_std=True, check=False)[1])
     np.testing.assert_allclose(bars, widening * np.sqrt(np.mean(np.abs(residuals) ** 2, axis=1)), rtol=3e-3)
     assert model.expected_rmse == pytest.approx(rms(residuals), rel=1e-3)
@@ -95,7 +96,7 @@ def coverage(model, test):
 def test_bars_from_few_residuals_are_widened(rng):
     """A bar from nine residuals is often far too short. Without Student's quantile 92% are covered."""
     X = rng.normal(size=(4000, 109))
-    assert 0.95 < coverage(gr.fit(X[:, :9], 2, placer="random", center=False), X[:, 9:]).mean() < 0.98
+    assert 0.94 < coverage(gr.fit(X[:, :9], 2, placer="random", center=False), X[:, 9:]).mean() < 0.98
 
 
 def test_a_point_that_is_seldom_observed_borrows_its_bar(rng):

@@ -18,14 +18,19 @@ def test_exact_on_noise_free_data(put, rng, n_sensors, placer):
 
 
 @pytest.mark.parametrize("coords", [None, np.arange(50.0)])
-@pytest.mark.parametrize("n_times", [2, 3, 4])
-def test_very_short_records(put, rng, n_times, coords):
+@pytest.mark.parametrize("n_times", [2, 3, 7])
+def test_very_short_records_give_a_field_but_no_error_figure(put, rng, tmp_path, n_times, coords):
     X = rng.normal(size=(50, n_times))
-    model = gr.fit(put(X), 6, coords=coords)
-    field, std = to_numpy(model.predict(model.measure(put(X)), return_std=True))
+    with pytest.warns(UserWarning, match=f"{n_times} snapshots are too few to tell the error"):
+        gr.fit(put(X), 6, coords=coords).save(tmp_path / "model.npz")
+    model = gr.load(tmp_path / "model.npz")
+    field, std = model.predict(model.measure(X), return_std=True)
     assert np.isfinite(field).all()
-    assert (std > 0).all()
-    assert 0.5 < model.expected_rmse < 3
+    assert np.isnan([*std.ravel(), *model.importance, model.expected_rmse, model.baseline_rmse]).all()
+    assert "not known" in repr(model)
+    for call in (lambda: gr.fit(X, target_rmse=5), lambda: gr.sensor_curve(X, 3)):
+        with pytest.raises(ValueError, match=f"needs at least 8 different snapshots.*have {n_times}"):
+            call()
 
 
 def test_points_that_are_constant_in_one_fold(put, rng):

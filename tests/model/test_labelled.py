@@ -113,8 +113,8 @@ def test_curvilinear_and_unstructured(sst):
 
 def test_other_calendars_and_runs(sst):
     sst["time"] = xr.date_range("2001-02-01", periods=40, calendar="360_day", use_cftime=True)
-    result = gr.reconstruct([sst[:15], sst[15:]], 6)
-    xr.testing.assert_allclose(result.field, gr.reconstruct(sst, 6).field)
+    result = gr.reconstruct([sst[:15], sst[15:]], 6, solver="l2")
+    xr.testing.assert_allclose(result.field, gr.reconstruct(sst, 6, solver="l2").field)
     assert result.field.time.dt.calendar == "360_day"
 
 

@@ -181,7 +181,7 @@ def test_weights_steer_placer_and_error(put, rng):
 
 
 def test_the_score_of_a_few_long_snapshots_keeps_its_digits():
-    X = gr.datasets.synthetic_ocean(400_000, 8)
-    model, unseen = gr.fit(X[:, :6], 4, placer="deim", solver="l2"), X[:, 6:].copy()
+    X = gr.datasets.synthetic_ocean(400_000, 10)
+    model, unseen = gr.fit(X[:, :8], 4, placer="deim", solver="l2"), X[:, 8:].copy()
     errors = model.predict(model.measure(unseen)).astype(float) - unseen
     assert model.score(unseen).rmse == pytest.approx(np.sqrt(np.mean(errors**2)), rel=2e-5)

@@ -59,7 +59,9 @@ def test_runs_are_joined(put, rng):
     X = smooth(rng, 150, 80)[0]
     runs = [put(run) for run in np.split(X, [20, 55], axis=1)]
     np.testing.assert_allclose(to_numpy(gr.pod(runs, 8).modes), gr.pod(X, 8).modes, atol=1e-10)
-    np.testing.assert_allclose(to_numpy(gr.reconstruct(runs, 8).field), gr.reconstruct(X, 8).field)
+    np.testing.assert_allclose(
+        to_numpy(gr.reconstruct(runs, 8, solver="l2").field), gr.reconstruct(X, 8, solver="l2").field
+    )
 
 
 def test_moving_gaps(put, rng):

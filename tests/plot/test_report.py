@@ -6,7 +6,7 @@ import xarray as xr
 
 import gpurecon as gr
 from gpurecon.plot import report
-from gpurecon.report.checks import climatology_rmse, hindcast
+from gpurecon.report.checks import hindcast
 from gpurecon.report.thinning import thinned
 
 
@@ -42,22 +42,6 @@ def test_the_trial_reads_with_the_stated_noise(ocean):
     assert trial.rmse[0] > 1.5 * trial.model.score(sample.data.isel(time=slice(36, None))).rmse["sst"]
 
 
-def test_the_climatology_never_sees_the_year_that_it_guesses(ocean):
-    ocean.sst[7, 0, 10:] = np.nan
-    years = ocean.time.dt.year
-    errors = xr.concat(
-        [
-            ocean.sst[years == year].groupby("time.month") - ocean.sst[years != year].groupby("time.month").mean()
-            for year in np.unique(years)
-        ],
-        "time",
-    )
-    expected = (errors**2).weighted(np.cos(np.radians(ocean.lat))).mean() ** 0.5
-    np.testing.assert_allclose(climatology_rmse(sample_of(ocean, 3), ocean.time), expected)
-    short = ocean.isel(time=slice(18))
-    assert climatology_rmse(sample_of(short, 3), short.time) is None
-
-
 def test_thinning_keeps_the_constraints(rng):
     coords = {"y": np.arange(150.0), "x": np.arange(200.0)}
     data = xr.Dataset({"h": (("time", "y", "x"), rng.normal(size=(12, 150, 200)))}, coords)
@@ -72,9 +56,9 @@ def test_thinning_keeps_the_constraints(rng):
     assert sample.n_points < 16_000
 
 
-@pytest.mark.parametrize("case", ["three snapshots", "gaps", "existing only", "low rank", "two variables"])
+@pytest.mark.parametrize("case", ["eight snapshots", "gaps", "existing only", "low rank", "two variables"])
 def test_awkward_records_get_every_picture(case, rng):
-    x, t = np.linspace(0, 6, 60)[:, None], np.linspace(0, 20, 3 if case == "three snapshots" else 20)
+    x, t = np.linspace(0, 6, 60)[:, None], np.linspace(0, 20, 8 if case == "eight snapshots" else 20)
     values = np.sin(x - t)
     if case == "gaps":
         values[rng.random(values.shape) < 0.2], values[:, -1] = np.nan, np.nan
@@ -88,5 +72,8 @@ def test_awkward_records_get_every_picture(case, rng):
 
 
 def test_two_snapshots_leave_none_to_hold_out(rng):
-    page = page_of(xr.Dataset({"h": (("x", "time"), rng.normal(size=(30, 2)))}), n_sensors=1)
+    with pytest.warns(UserWarning, match="too few"):
+        page = page_of(xr.Dataset({"h": (("x", "time"), rng.normal(size=(30, 2)))}), n_sensors=1)
+    assert "too few different snapshots" in page
+    assert not re.search(r"\bnan\b", re.sub("<img.*>", "", page))
     assert "No model could be fitted and tried without the end of the record" in page

@@ -85,7 +85,7 @@ def test_gaps_are_left_out_of_the_errors(rng, field):
 
 def test_complex_fields(rng):
     data = with_spectrum(rng, (80, 30), 0.7 ** np.arange(15), complex)
-    test = data[:, :8].copy()
+    test = (data[:, :8] + data[:, 8:16]) / 2
     test[rng.random(test.shape) < 0.01] = np.nan
     assert_cells_equal_reconstruct(data, [3, 6], [4, 9], ["deim", "qr"], test=test)
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from ...api.fill_gaps import fill_gaps
 from ...backend import report
 from ...files.atomic import atomic
-from ..options import Data, Force, Machine, Seed, option
+from ..options import Bounds, Data, Force, Machine, Seed, option
 from ..outcome import Outcome, of_device, of_files
 from ..writing import check_file
 
@@ -16,6 +16,7 @@ def fill(
     out: Annotated[Path, option("FILE", "The .nc file to write.")],
     data: Data,
     modes: Annotated[int | None, option("K", "The rank. Default: chosen by cross-validation.")] = None,
+    bounds: Bounds = None,
     seed: Seed = 0,
     machine: Machine,
     force: Force = False,
@@ -24,9 +25,9 @@ def fill(
 
     Observed values stay as they are. Points and snapshots that have no value at all stay missing.
     """
-    from .. import reading
+    from .. import fitting, reading
 
-    keywords = machine.keywords
+    keywords = machine.keywords | data.keywords | {"bounds": fitting.bounds_of(bounds)}
     check_file(out, [".nc"], force, reading.paths_of(data.files))
     fields = reading.open_fields(data)
     with reading.computing(data, fields.inside) as (snapshots,):

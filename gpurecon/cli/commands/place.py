@@ -25,7 +25,7 @@ def place(
     """
     from .. import fitting, plan, reading
 
-    keywords = fitting.method_keywords(how, of_solver) | machine.keywords
+    keywords = fitting.method_keywords(how, of_solver) | machine.keywords | data.keywords
     paths = reading.paths_of(data.files)
     check_folder(out, plan.NAMES, force, [*paths, *fitting.site_paths(site)])
     plan.refuse_filled_template(out)
@@ -52,5 +52,5 @@ def _settings(paths: list[Path], data: Data, method: Method, of_solver: SolverOp
     return {"data": names} | {
         f"--{name.replace('_', '-')}": ",".join(value) if isinstance(value, list) else Path(str(value)).name
         for name, value in given.items()
-        if value is not None
+        if value is not None and value is not False
     }

@@ -20,17 +20,27 @@ def predict(
         Option("--dayfirst/--monthfirst", help="How to read 01/02/2024, if no date settles it.", show_default=False),
     ] = None,
     decimal: Decimal = None,
-    no_check: Annotated[bool, Option("--no-check", help="Accept readings far outside the training values.")] = False,
+    no_check: Annotated[bool, Option("--no-check", help="Take the readings as they are, with no screening.")] = False,
     machine: Machine,
     force: Force = False,
 ) -> Outcome:
-    """Turn a table of readings into fields with error bars."""
+    """Turn a table of readings into fields with error bars.
+
+    What screening made of the readings goes to the table FILE.flags.csv.
+    """
     from .. import estimating, reading
+    from ..flags import flags_beside, is_flags
 
     outputs = [out, out.with_name(f"{out.stem}_std.npy")] if out.suffix == ".npy" else [out]
     for path in outputs:
         check_file(path, (".nc", ".npy"), force, [reading.model_file(model), readings])
     fitted = reading.open_model(model, machine)
+    flags = None if no_check or fitted.screen is None else flags_beside(out)
+    if flags is not None:
+        check_file(flags, (".csv",), force or is_flags(flags), [readings])
+        outputs.append(flags)
     table = estimating.read_for(fitted, readings, dayfirst, decimal)
-    outcome = estimating.write_estimate(fitted, table, out, check=not no_check, force=force)
+    outcome = estimating.write_estimate(fitted, table, out, check=not no_check, flags=flags, force=force)
+    if flags is None and is_flags(stale := flags_beside(out)):
+        stale.unlink()
     return outcome + of_device(machine) + of_files(outputs)

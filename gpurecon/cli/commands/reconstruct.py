@@ -27,7 +27,8 @@ def reconstruct(
     """
     from .. import fitting, reading
 
-    keywords: dict[str, Any] = fitting.method_keywords(how, of_solver) | machine.keywords | {"basis": basis}
+    keywords: dict[str, Any] = fitting.method_keywords(how, of_solver) | machine.keywords | data.keywords
+    keywords["basis"] = basis
     paths = reading.paths_of(data.files, held_out.test)
     if out is not None:
         check_file(out, (".nc", ".npy"), force, [*paths, *fitting.site_paths(site)])

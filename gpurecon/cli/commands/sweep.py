@@ -38,7 +38,7 @@ def sweep(
     counts = _counts(modes, "--modes"), _counts(sensors, "--sensors")
     for placer in listed(placers):
         check_name(placer, "placer", PLACERS)
-    keywords, paths = machine.keywords, reading.paths_of(data.files, held_out.test)
+    keywords, paths = machine.keywords | data.keywords, reading.paths_of(data.files, held_out.test)
     if out is not None:
         check_folder(out, (_TABLE, _PICTURE), force, [*paths, *fitting.site_paths(site)])
     fields = reading.open_fields(data)

@@ -103,6 +103,12 @@ class ndarray:
         simulator.launch_elementwise("copy", *(() if is_alike else (self._values, result._values)))
         return result
 
+    def clip(self, min=None, max=None, out=None):
+        result = np.clip(values_of(self), *(end if end is None else operand(end) for end in (min, max)))
+        simulator.launch_elementwise("clip", self._values)
+        writable(out)[...] = result
+        return out
+
     def copy(self, order="C"):
         """On the current device, wherever this array is."""
         return on_device(self._values, simulator.devices()[-1]).astype(self.dtype, order)

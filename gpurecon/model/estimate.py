@@ -1,0 +1,157 @@
+"""From readings to coefficients: screening, the calendar, and the estimator."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..backend import Array, HostArray, to_host
+from ..estimators.protocol import Fitted
+from ..estimators.season import FittedSeasonal
+from ..fields.clock import Clock
+from ..messages import either, message
+from ..selection.screen import Screen, Screened
+from ..selection.seasons import Climatology
+from ..sensors.observation import Observation
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`coefficients` (K, T), in double precision, from the weighted `anomalies` (C, T) and any `harmonics` (h, T).
+
+    `screened` is None if screening was off, or found nothing to look into.
+    """
+
+    coefficients: Array
+    anomalies: Array
+    harmonics: HostArray | None
+    clock: Clock | None
+    screened: Screened | None
+    noise_unit: float = 1.0
+
+    @property
+    def is_down(self) -> HostArray:
+        """(C + h, T): what the estimate had to do without."""
+        is_down = np.isnan(to_host(self.anomalies))
+        is_down = is_down if self.screened is None else is_down | self.screened.rejected
+        return is_down if self.harmonics is None else np.concatenate([is_down, np.isnan(self.harmonics)])
+
+    @property
+    def is_dated(self) -> HostArray:
+        return np.ones(self.anomalies.shape[1], bool) if self.harmonics is None else ~np.isnan(self.harmonics[0])
+
+    @property
+    def noise(self) -> HostArray:
+        return np.zeros(self.anomalies.shape[1]) if self.screened is None else self.screened.noise
+
+    @property
+    def unresolved(self) -> HostArray:
+        """(T,): as in `Screened`, for a variable whose factor is 1."""
+        return self.noise if self.screened is None else self.screened.unresolved * self.noise_unit**2
+
+    @property
+    def widening(self) -> HostArray:
+        """(T,); 0 for a snapshot with no reading."""
+        has_any = ~np.isnan(to_host(self.anomalies)).all(axis=0)
+        return np.where(has_any, 1.0 if self.screened is None else self.screened.widening, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimation:
+    """A model's steps from readings to coefficients. `screen` is None where they are taken as they are."""
+
+    observation: Observation
+    estimator: Fitted
+    climatology: Climatology | None
+    screen: Screen | None
+    unfamiliar: float = 9.0
+    """The novelty beyond which a snapshot is unfamiliar; its root, if that of most snapshots."""
+
+    def __call__(self, readings: Array, clock: Clock | None, *, with_errors: bool = False) -> Estimate:
+        """For the channels' `readings` on the model's device. The `widening` is worked out only `with_errors`."""
+        anomalies = self.observation.anomalies(readings)
+        home, harmonics = self.observation.space.runner.home, self.harmonics(clock, anomalies.shape[1])
+        screened = None if self.screen is None else self.screened(to_host(anomalies), harmonics, every=with_errors)
+        given = anomalies if screened is None else home.asarray(screened.readings)
+        if harmonics is not None:
+            given = home.xp.concat([given, home.asarray(harmonics, given.dtype)])
+        unit = 1.0 if screened is None else self.noise_unit
+        return Estimate(self.estimator.coefficients(given), anomalies, harmonics, clock, screened, unit)
+
+    def harmonics(self, clock: Clock | None, n_times: int) -> HostArray | None:
+        """(h, T), if the estimate uses the season."""
+        if self.climatology is None or not isinstance(self.estimator, FittedSeasonal):
+            return None
+        return self.climatology.harmonics(clock, n_times)
+
+    def screened(self, anomalies: HostArray, harmonics: HostArray | None, *, every: bool = False) -> Screened | None:
+        """None if all snapshots pass. Only with `every` are z and the novelty worked out for those that do."""
+        cases: list[tuple[bool, HostArray | slice]] = [(True, slice(None))]
+        season = None
+        if harmonics is not None:
+            season, is_dated = self._sensing @ np.nan_to_num(harmonics), ~np.isnan(harmonics[0])
+            anomalies = anomalies - season
+            cases = cases if is_dated.all() else [(False, ~is_dated), (True, is_dated)]
+        result = None
+        for is_dated, columns in cases:
+            screen = self.screen_for(is_dated=is_dated)
+            passes = np.zeros_like(anomalies[0, columns], bool) if every else screen.passes(anomalies[:, columns])
+            if not passes.all():
+                result = result or Screened.untouched(anomalies)
+                times = np.arange(anomalies.shape[1])[columns][~passes]
+                for whole, part in zip(result, screen.screened(anomalies[:, times]), strict=True):
+                    whole[..., times] = part
+        return result if result is None or season is None else result._replace(readings=result.readings + season)
+
+    def screen_for(self, *, is_dated: bool) -> Screen:
+        assert self.screen is not None
+        return self.screen if is_dated else self._undated_screen
+
+    @cached_property
+    def noise_unit(self) -> float:
+        """What turns the screen's units into those of a variable whose factor is 1."""
+        return 1.0 if self.screen is None else float(self.screen.units[0] / self.observation.weight_roots[0])
+
+    def rejections(self, screened: Screened) -> dict[str, int]:
+        """For each sensor that had any, in how many snapshots; the worst first."""
+        names, sensors, rejected = self.observation.names, self.observation.channel_sensors, screened.rejected
+        counts = {sensor: rejected[sensors == sensor].any(axis=0).sum() for sensor in sensors[rejected.any(axis=1)]}
+        return {names[sensor]: int(counts[sensor]) for sensor in sorted(counts, key=lambda sensor: -counts[sensor])}
+
+    def warn(self, estimate: Estimate) -> None:
+        """Name the readings that were left out, and say if they are unlike the record."""
+        if (screened := estimate.screened) is None:
+            return
+        n_times, see = len(screened.novelty), either("model.check shows which", "The flags show which")
+        if screened.rejected.any():
+            worst = list(counts := self.rejections(screened))
+            listed = ", ".join([f"{name} in {counts[name]:,}" for name in worst[:10]] + ["others"] * (len(worst) > 10))
+            text = "readings that the other sensors contradict were left out: {} of {:,} snapshots. {}; {} keeps them"
+            warnings.warn(
+                message(text, listed, n_times, see, either("check=False", "--no-check")), UserWarning, stacklevel=4
+            )
+        novelty = np.nan_to_num(screened.novelty, nan=1.0)
+        limit = self.unfamiliar if np.median(novelty) <= self.unfamiliar**0.5 or n_times < 5 else self.unfamiliar**0.5
+        if count := np.count_nonzero(
+            ((novelty > limit) & ((screened.widening > 1) | (screened.noise > 0)))
+            | (screened.unresolved > screened.noise)
+        ):
+            text = (
+                "the readings are unfamiliar in {:,} of {:,} snapshots: noisier than stated, or from a field unlike "
+                "the training data. Their error bars are wider, and the expected RMSE does not hold for them. {}"
+            )
+            warnings.warn(message(text, count, n_times, see), UserWarning, stacklevel=4)
+
+    @cached_property
+    def _sensing(self) -> HostArray:
+        assert isinstance(self.estimator, FittedSeasonal)
+        return to_host(self.estimator.sensing)
+
+    @cached_property
+    def _undated_screen(self) -> Screen:
+        assert self.screen is not None
+        assert self.climatology is not None
+        return self.screen.with_more(self._sensing @ self.climatology.root)

@@ -1,0 +1,197 @@
+"""A model's prior at any rows, and kriging from any of them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backend import Array, HostArray, namespace, take, to_host
+from ..estimators.protocol import Fitted
+from ..estimators.season import FittedSeasonal
+from ..linalg.basics import adjoint, cast, conj, double, or_one, real_dtype, squared, squared_norms
+from ..linalg.decompose import gram_svd
+from ..linalg.rank import TINY, unexplained
+from ..linalg.taper import Taper, distances
+from ..selection.conditional import NUGGETS
+from ..selection.seasons import Climatology
+from ..sensors.observation import Observation
+from .basis import Basis
+
+
+class Rows(NamedTuple):
+    """The prior at n rows: the covariance is taper o (`roots`' `roots`) + `season`' `season`."""
+
+    roots: Array
+    season: Array | None
+    positions: Array | None
+
+
+class Kriged(NamedTuple):
+    """What m values at `sources` imply. `whitening` (m, m) is a factor of the inverse of their covariance."""
+
+    sources: Rows
+    taper: Taper | None
+    weights: Array
+    whitening: Array
+    scale: float
+    """By how much their leave-one-out residuals exceed the variance that the prior expects of them."""
+    typical: float
+    """That variance. It tells nothing of targets that are further from the sources than those are from each other."""
+    unresolved: float
+    """The variance that neither the prior nor the stated noise explains."""
+    gain: float
+    """The share of their squares, stated noise aside, that the leave-one-out estimates explain."""
+
+    def at(self, targets: Rows, *, with_variance: bool) -> tuple[Array, Array | None]:
+        """The mean (n,) at `targets`, and the variance of that."""
+        xp, dtype = namespace(targets.roots), targets.roots.dtype
+        sources = self.sources._replace(roots=cast(self.sources.roots, dtype))
+        across = _covariance(sources, targets, self.taper)
+        mean = conj(cast(conj(self.weights), across.dtype) @ across)
+        if not with_variance:
+            return mean, None
+        prior = squared_norms(targets.roots) + (0 if targets.season is None else squared_norms(targets.season))
+        left = double(xp.maximum(prior - squared_norms(cast(self.whitening, across.dtype) @ across), 0.0))
+        return mean, left + (self.scale - 1) * (left if self.scale > 1 else xp.minimum(left, self.typical))
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """The training covariance as far as the model's modes hold it, with the tuned taper and nugget.
+
+    It is in the caller's units times each variable's factor, with no weights.
+    """
+
+    observation: Observation
+    estimator: Fitted
+    basis: Basis
+    climatology: Climatology | None
+    trust: float = 10
+    """The prior's own scale counts as this many values."""
+    surprise: float = 2
+    """By how much another nugget than the tuned one must lower -2 log likelihood."""
+
+    @cached_property
+    def taper(self) -> Taper | None:
+        taper = getattr(self._rest, "taper", None)
+        return None if taper and taper.length and self.basis.space.geometry is None else taper
+
+    @cached_property
+    def points(self) -> list[Array | None]:
+        """What `rows` takes, each (..., n)."""
+        space, home = self.basis.space, self.basis.space.runner.home
+        geometry = space.site_geometry() if self.taper and self.taper.length else None
+        return [
+            self.basis.patterns,
+            self.climatology.patterns if self.climatology and isinstance(self.estimator, FittedSeasonal) else None,
+            geometry and space.sites.by_row(geometry.positions(home)),
+            home.asarray(np.repeat(space.factors, space.rows.sizes)),
+        ]
+
+    def mixers(self, *, is_dated: bool) -> tuple[Array, Array | None]:
+        """What `rows` takes besides: roots of the covariances of the modes' coefficients and of unknown harmonics."""
+        return self._roots[0], None if is_dated else self._roots[1]
+
+    def points_at(self, index: HostArray) -> list[Array | None]:
+        return [None if array is None else take(array, index, axis=-1) for array in self.points]
+
+    def at(self, index: HostArray, *, is_dated: bool) -> Rows:
+        modes, *rest = self.points_at(index)
+        return rows([double(modes), *rest], self.mixers(is_dated=is_dated))
+
+    def kriged(self, sources: Rows, values: Array) -> Kriged:
+        """For the anomalies `values` (m,). They choose the nugget again, as they may be noisier than the sensors."""
+        home, (stated, rest) = self.basis.space.runner.home, self._errors
+        sizes, vectors = gram_svd(_covariance(sources, sources, self.taper))
+        along, variances = adjoint(vectors) @ values, to_host(sizes) ** 2
+        unit, count = float(variances.mean()) + stated + rest + TINY, len(variances)
+        nuggets = np.append(rest + 1e-14 * unit, unit * np.append(1e-14, NUGGETS))
+        energies = (to_host(squared(along)) / (variances + stated + nuggets[:, None])).sum(axis=1)
+        costs = np.log(variances + stated + nuggets[:, None]).sum(axis=1) + (self.trust + count) * np.log(
+            self.trust + energies
+        )
+        nugget = float(nuggets[np.argmin(costs + self.surprise * (np.arange(len(costs)) > 0))])
+        inverse = home.asarray(1 / (variances + stated + nugget))
+        weights, precisions = vectors @ (along * inverse), to_host(squared(vectors) @ inverse)
+        squares = to_host(squared(weights)) / precisions
+        energy = to_host(squared(along)).sum()
+        gain = (energy - (squares / precisions).sum()) / (max(energy - stated * count, 0.1 * energy) + TINY)
+        scale = (self.trust + squares.sum()) / (self.trust + count)
+        return Kriged(
+            sources,
+            self.taper,
+            weights,
+            adjoint(vectors * inverse**0.5),
+            float(scale),
+            float(np.median(1 / precisions)),
+            nugget,
+            float(gain),
+        )
+
+    @cached_property
+    def neighbourhood(self) -> HostArray:
+        """(d, n): positions; or with none, coordinates in which rows that are correlated lie together."""
+        if (positions := self.points[2]) is not None:
+            return to_host(positions)
+        roots = (
+            to_host(self.basis.patterns[: min(6, self.basis.n_modes), :]).real
+            * (self.basis.spectrum.values / self.basis.spectrum.values[0])[: min(6, self.basis.n_modes), None]
+        )
+        return roots / or_one(np.linalg.norm(roots, axis=0))
+
+    @property
+    def _rest(self) -> Fitted:
+        return self.estimator.rest if isinstance(self.estimator, FittedSeasonal) else self.estimator
+
+    @cached_property
+    def _roots(self) -> tuple[Array, Array | None]:
+        space, modes, home = self.basis.space, self.basis.patterns, self.basis.space.runner.home
+        std = home.asarray(self.basis.spectrum.std(self.basis.n_modes, self.basis.degrees))
+        if (season := self.points[1]) is None or self.climatology is None:
+            return home.eye(std.shape[0]) * std, None
+        root = home.asarray(self.climatology.root.T)
+        per_degree = (self.basis.degrees + 1) / self.basis.degrees
+        explained = (
+            double(conj(modes) @ (season if space.scale is None else season * space.scale**2).mT)
+            @ cast(root, double(modes[:, :0]).dtype).mT
+        )
+        sizes, vectors = gram_svd(home.eye(std.shape[0]) * std**2 - explained @ adjoint(explained) * per_degree)
+        degrees = max(self.basis.degrees - root.shape[0], 1)
+        return (vectors * sizes).mT * (self.basis.degrees / degrees) ** 0.5, root
+
+    @cached_property
+    def _errors(self) -> tuple[float, float]:
+        """The variance of the stated noise; and that of the nugget and of the modes that the model did not keep."""
+        space, basis, weights = self.basis.space, self.basis, self.observation.weight_roots**2
+        left = unexplained(
+            basis.spectrum.total,
+            float((basis.spectrum.values[: basis.n_modes] ** 2).sum()),
+            float(np.finfo(space.dtype).eps),
+        )
+        rest = left / basis.degrees / (space.weight_sums / np.square(space.factors)).sum()
+        if not self.observation.indices.size:
+            return 0.0, rest
+        stated = getattr(self._rest, "noise_variance", None)
+        rest += float(np.median(getattr(self._rest, "nugget", 0.0) / weights))
+        return 0.0 if stated is None else float(np.median(to_host(stated) / weights)), rest
+
+
+def rows(points: Sequence[Any], mixers: tuple[Array, Array | None]) -> Rows:
+    """From a block of `Prior.points`, in the dtype of its modes."""
+    (modes, season, positions, factors), (root, of_season) = points, mixers
+    factors = cast(factors, real_dtype(modes))
+    unknown = None if season is None or of_season is None else cast(of_season, modes.dtype) @ season * factors
+    return Rows(cast(root, modes.dtype) @ modes * factors, unknown, positions)
+
+
+def _covariance(left: Rows, right: Rows, taper: Taper | None) -> Array:
+    """(m, n)."""
+    products = left.roots.mT @ conj(right.roots)
+    if taper is not None:
+        localise = taper.over(distances(left.positions, right.positions, products))
+        products = localise(products, squared_norms(left.roots), squared_norms(right.roots))
+    return products if left.season is None else products + left.season.mT @ conj(right.season)

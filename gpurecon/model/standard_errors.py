@@ -1,0 +1,125 @@
+"""The standard error of each value of an estimate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import iadd, imul, ipow, matmul
+from typing import Any
+
+import numpy as np
+
+from ..backend import (
+    Array,
+    Expansion,
+    Formula,
+    HostArray,
+    Linear,
+    along_memory,
+    expand_masked,
+    matmul_into,
+    namespace,
+    take,
+)
+from ..linalg.basics import cast, squared_norms
+from ..selection.error_bars import phase_weights
+from ..training.domain import Domain
+from .estimate import Estimate
+from .outages import Outages
+
+_STACKED_ROWS = 64
+
+
+def standard_errors(outages: Outages, estimate: Estimate) -> Expansion:
+    """variance = widening x (bars^2 x season + unresolved + what outages add + what noise adds).
+
+    Readings cannot tell noise from structure that the record never showed. So the noise found in them counts twice:
+    for what it does to the estimate, and as unresolved variance at every point that varies.
+    """
+    space, errors, patterns, widening = outages.space, outages.errors, outages.patterns, estimate.widening
+    home, dtype, n_times = space.runner.home, np.finfo(space.dtype).dtype, len(widening)
+    phases = np.ones((1, n_times)) if errors.cycle is None else phase_weights(errors.cycle, estimate.clock, n_times)
+    stacks, picks = list[HostArray](), []
+    if (is_down := estimate.is_down).any() or estimate.noise.any():
+        of_outage, changes = outages.changes(is_down)
+        of_noise, more = outages.noise_changes(estimate.noise, estimate.is_dated)
+        stacks, rows = _stacked([*changes, *more], patterns.shape[0])
+        picks = [home.asarray(rows[which]) for which in (of_outage, of_noise + len(changes))]
+    formulas = []
+    for domain, unit, factor in zip(space.domains, outages.typical_bars, space.factors, strict=True):
+        unresolved = np.minimum(estimate.unresolved / (unit * factor) ** 2, 1e30)
+        formula = _StandardError(
+            unit,
+            domain,
+            Linear(cast(estimate.coefficients, patterns.dtype)) if domain.transform else None,
+            [home.asarray(stack / unit, patterns.dtype) for stack in stacks],
+            picks,
+            home.asarray(np.vstack([phases, unresolved]) if unresolved.any() else phases, dtype),
+            home.asarray(np.sqrt(np.where(widening > 0, widening, np.nan)) * unit, dtype),
+        )
+        formulas.append(formula)
+    return Expansion(space.rows, [patterns, space.mean, errors.bars, errors.by_phase], formulas, n_times, dtype)
+
+
+def _stacked(changes: list[HostArray], n_patterns: int) -> tuple[list[HostArray], HostArray]:
+    """`changes` (K, d) of one size as stacks (B, d, K), so that one product serves many; and the row of each's map.
+
+    Row 0 is a map of zeros.
+    """
+    sizes, rows, stacks = np.array([change.shape[1] for change in changes]), np.zeros(len(changes), np.int64), []
+    for size in np.unique(sizes[sizes > 0]).tolist():
+        alike, step = np.flatnonzero(sizes == size), max(1, max(n_patterns, _STACKED_ROWS) // size)
+        for group in np.split(alike, range(step, len(alike), step)):
+            rows[group] = rows.max() + 1 + np.arange(len(group))
+            stacks.append(np.stack([changes[number].T for number in group]))
+    return stacks, rows
+
+
+@dataclass(frozen=True, eq=False)
+class _StandardError(Formula):
+    """`weights` (J, T) mix the maps of variance: one for each phase, then any for what is unresolved.
+
+    The maps of `stacks` are added as each of `picks` (T,) says, and the root is multiplied by `factors` (T,).
+    Squares are taken in terms of `unit`.
+    """
+
+    unit: float
+    domain: Domain
+    center: Linear | None
+    stacks: list[Array]
+    picks: list[Array]
+    weights: Array
+    factors: Array
+
+    def at(self, patterns: Array, mean: Array, bars: Array, by_phase: Array | None, into: Array | None = None) -> Array:
+        xp, relative = namespace(bars), bars[None, :] / self.unit
+        product = matmul if into is None else partial(matmul_into, into)
+        if self.weights.shape[0] == 1 and not self.stacks:
+            std = product(relative.mT, self.factors[None, :])
+        else:
+            maps = relative**2 if by_phase is None else relative**2 * by_phase
+            if maps.shape[0] < self.weights.shape[0]:
+                maps = xp.concat([maps, cast(relative > 0, bars.dtype)])
+            std = product(maps.mT, self.weights)
+            if self.stacks:
+                maps = xp.concat([xp.zeros_like(relative), *(_added(stack, patterns) for stack in self.stacks)])
+                for picks in self.picks:
+                    std = along_memory(iadd, std, take(maps, picks).mT)
+            std = along_memory(imul, along_memory(lambda variances: ipow(variances, 0.5), std), self.factors[None, :])
+        return std if self.center is None else self.domain.decoded_std(self.center.at(patterns, mean), std)
+
+    def block(self, points: Sequence[Any], has_data: HostArray | None, into: Array | None = None) -> Array:
+        if self.center is not None or (self.stacks and has_data is not None):
+            return super().block(points, has_data, into)
+        patterns, mean, *maps = points
+        bars, by_phase = (
+            array if array is None or has_data is None else expand_masked(array, has_data) for array in maps
+        )
+        return self.at(patterns, mean, bars, by_phase, into)
+
+
+def _added(stack: Array, patterns: Array) -> Array:
+    """(B, n): the variance that each change of `stack` adds."""
+    xp, (count, size, n_patterns) = namespace(stack), stack.shape
+    return squared_norms(xp.reshape(xp.reshape(stack, (-1, n_patterns)) @ patterns, (count, size, patterns.shape[1])))
