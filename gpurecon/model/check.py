@@ -29,7 +29,7 @@ class Check:
 
     @classmethod
     def of(cls, estimation: Estimation, given: Readings, anomalies: HostArray, harmonics: HostArray | None) -> Check:
-        observation, screened = estimation.observation, estimation.screened(anomalies, harmonics, every=True)
+        observation, screened = estimation.observation, estimation.screened(anomalies, harmonics, with_z=True)
         assert screened is not None
         pick = 0 if given.is_single else slice(None)
         z, rejected = (

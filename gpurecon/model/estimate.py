@@ -32,11 +32,11 @@ class Estimate:
     screened: Screened | None
     noise_unit: float = 1.0
 
-    @property
+    @cached_property
     def is_down(self) -> HostArray:
         """(C + h, T): what the estimate had to do without."""
-        is_down = np.isnan(to_host(self.anomalies))
-        is_down = is_down if self.screened is None else is_down | self.screened.rejected
+        screened = self.screened
+        is_down = np.isnan(to_host(self.anomalies)) if screened is None else np.isnan(screened.z) | screened.rejected
         return is_down if self.harmonics is None else np.concatenate([is_down, np.isnan(self.harmonics)])
 
     @property
@@ -55,7 +55,7 @@ class Estimate:
     @property
     def widening(self) -> HostArray:
         """(T,); 0 for a snapshot with no reading."""
-        has_any = ~np.isnan(to_host(self.anomalies)).all(axis=0)
+        has_any = ~np.isnan(to_host(self.coefficients[0, :]))
         return np.where(has_any, 1.0 if self.screened is None else self.screened.widening, 0.0)
 
 
@@ -74,7 +74,9 @@ class Estimation:
         """For the channels' `readings` on the model's device. The `widening` is worked out only `with_errors`."""
         anomalies = self.observation.anomalies(readings)
         home, harmonics = self.observation.space.runner.home, self.harmonics(clock, anomalies.shape[1])
-        screened = None if self.screen is None else self.screened(to_host(anomalies), harmonics, every=with_errors)
+        screened = (
+            None if self.screen is None else self.screened(to_host(anomalies), harmonics, with_errors=with_errors)
+        )
         given = anomalies if screened is None else home.asarray(screened.readings)
         if harmonics is not None:
             given = home.xp.concat([given, home.asarray(harmonics, given.dtype)])
@@ -87,24 +89,32 @@ class Estimation:
             return None
         return self.climatology.harmonics(clock, n_times)
 
-    def screened(self, anomalies: HostArray, harmonics: HostArray | None, *, every: bool = False) -> Screened | None:
-        """None if all snapshots pass. Only with `every` are z and the novelty worked out for those that do."""
+    def screened(
+        self, anomalies: HostArray, harmonics: HostArray | None, *, with_errors: bool = True, with_z: bool = False
+    ) -> Screened | None:
+        """The `anomalies` are overwritten. Snapshots that pass get their z only `with_z`.
+
+        Unless it is `with_errors`, the result is None if all pass.
+        """
         cases: list[tuple[bool, HostArray | slice]] = [(True, slice(None))]
-        season = None
+        season, result = None, None
         if harmonics is not None:
             season, is_dated = self._sensing @ np.nan_to_num(harmonics), ~np.isnan(harmonics[0])
-            anomalies = anomalies - season
             cases = cases if is_dated.all() else [(False, ~is_dated), (True, is_dated)]
-        result = None
+        rest = anomalies if season is None else anomalies - season
         for is_dated, columns in cases:
             screen = self.screen_for(is_dated=is_dated)
-            passes = np.zeros_like(anomalies[0, columns], bool) if every else screen.passes(anomalies[:, columns])
-            if not passes.all():
-                result = result or Screened.untouched(anomalies)
-                times = np.arange(anomalies.shape[1])[columns][~passes]
-                for whole, part in zip(result, screen.screened(anomalies[:, times]), strict=True):
+            passes, novelty = screen.looked_at(rest[:, columns])
+            if len(cases) == 1 and not with_errors and passes.all():
+                return None
+            result = result or Screened.untouched(anomalies)
+            result.novelty[columns], result.widening[columns] = novelty, screen.widening(novelty, len(rest))
+            if len(times := np.arange(rest.shape[1])[columns][~passes | with_z]):
+                found = screen.screened(rest[:, times])
+                found = found if season is None else found._replace(readings=found.readings + season[:, times])
+                for whole, part in zip(result, found, strict=True):
                     whole[..., times] = part
-        return result if result is None or season is None else result._replace(readings=result.readings + season)
+        return result
 
     def screen_for(self, *, is_dated: bool) -> Screen:
         assert self.screen is not None

@@ -28,7 +28,7 @@ from ..training.domain import Domain
 from .estimate import Estimate
 from .outages import Outages
 
-_STACKED_ROWS = 64
+_STACKED_ROWS, _MOST_MAPS = 64, 32
 
 
 def standard_errors(outages: Outages, estimate: Estimate) -> Expansion:
@@ -40,23 +40,34 @@ def standard_errors(outages: Outages, estimate: Estimate) -> Expansion:
     space, errors, patterns, widening = outages.space, outages.errors, outages.patterns, estimate.widening
     home, dtype, n_times = space.runner.home, np.finfo(space.dtype).dtype, len(widening)
     phases = np.ones((1, n_times)) if errors.cycle is None else phase_weights(errors.cycle, estimate.clock, n_times)
+    is_down, times, spread = estimate.is_down, np.arange(n_times), None
+    factors = np.sqrt(np.where(widening > 0, widening, np.nan))
+    is_special = is_down.any(axis=0) | (estimate.unresolved > 0)
+    if errors.cycle is None and is_special.sum() < _MOST_MAPS and not is_special.all():
+        # All other snapshots share one map, so roots are taken of a few maps rather than of the whole field.
+        times = np.append(is_special.argmin(), np.flatnonzero(is_special))
+        spread, factors = (
+            (np.cumsum(is_special) * is_special == np.arange(len(times))[:, None]) * factors,
+            np.ones(len(times)),
+        )
     stacks, picks = list[HostArray](), []
-    if (is_down := estimate.is_down).any() or estimate.noise.any():
-        of_outage, changes = outages.changes(is_down)
-        of_noise, more = outages.noise_changes(estimate.noise, estimate.is_dated)
+    if is_special.any():
+        of_outage, changes = outages.changes(is_down[:, times])
+        of_noise, more = outages.noise_changes(estimate.noise[times], estimate.is_dated[times])
         stacks, rows = _stacked([*changes, *more], patterns.shape[0])
         picks = [home.asarray(rows[which]) for which in (of_outage, of_noise + len(changes))]
     formulas = []
     for domain, unit, factor in zip(space.domains, outages.typical_bars, space.factors, strict=True):
-        unresolved = np.minimum(estimate.unresolved / (unit * factor) ** 2, 1e30)
+        unresolved = np.minimum(estimate.unresolved[times] / (unit * factor) ** 2, 1e30)
         formula = _StandardError(
             unit,
             domain,
             Linear(cast(estimate.coefficients, patterns.dtype)) if domain.transform else None,
             [home.asarray(stack / unit, patterns.dtype) for stack in stacks],
             picks,
-            home.asarray(np.vstack([phases, unresolved]) if unresolved.any() else phases, dtype),
-            home.asarray(np.sqrt(np.where(widening > 0, widening, np.nan)) * unit, dtype),
+            home.asarray(np.vstack([phases[:, times], unresolved]) if unresolved.any() else phases[:, times], dtype),
+            home.asarray(factors * unit, dtype),
+            None if spread is None else home.asarray(spread, dtype),
         )
         formulas.append(formula)
     return Expansion(space.rows, [patterns, space.mean, errors.bars, errors.by_phase], formulas, n_times, dtype)
@@ -81,7 +92,7 @@ class _StandardError(Formula):
     """`weights` (J, T) mix the maps of variance: one for each phase, then any for what is unresolved.
 
     The maps of `stacks` are added as each of `picks` (T,) says, and the root is multiplied by `factors` (T,).
-    Squares are taken in terms of `unit`.
+    With `spread` (T, all snapshots), those T stand for all. Squares are taken in terms of `unit`.
     """
 
     unit: float
@@ -91,22 +102,21 @@ class _StandardError(Formula):
     picks: list[Array]
     weights: Array
     factors: Array
+    spread: Array | None
 
     def at(self, patterns: Array, mean: Array, bars: Array, by_phase: Array | None, into: Array | None = None) -> Array:
         xp, relative = namespace(bars), bars[None, :] / self.unit
         product = matmul if into is None else partial(matmul_into, into)
-        if self.weights.shape[0] == 1 and not self.stacks:
-            std = product(relative.mT, self.factors[None, :])
-        else:
-            maps = relative**2 if by_phase is None else relative**2 * by_phase
-            if maps.shape[0] < self.weights.shape[0]:
-                maps = xp.concat([maps, cast(relative > 0, bars.dtype)])
-            std = product(maps.mT, self.weights)
-            if self.stacks:
-                maps = xp.concat([xp.zeros_like(relative), *(_added(stack, patterns) for stack in self.stacks)])
-                for picks in self.picks:
-                    std = along_memory(iadd, std, take(maps, picks).mT)
-            std = along_memory(imul, along_memory(lambda variances: ipow(variances, 0.5), std), self.factors[None, :])
+        maps = relative**2 if by_phase is None else relative**2 * by_phase
+        if maps.shape[0] < self.weights.shape[0]:
+            maps = xp.concat([maps, cast(relative > 0, bars.dtype)])
+        std = (product if self.spread is None else matmul)(maps.mT, self.weights)
+        if self.stacks:
+            maps = xp.concat([xp.zeros_like(relative), *(_added(stack, patterns) for stack in self.stacks)])
+            for picks in self.picks:
+                std = along_memory(iadd, std, take(maps, picks).mT)
+        std = along_memory(imul, along_memory(lambda variances: ipow(variances, 0.5), std), self.factors[None, :])
+        std = std if self.spread is None else product(std, self.spread)
         return std if self.center is None else self.domain.decoded_std(self.center.at(patterns, mean), std)
 
     def block(self, points: Sequence[Any], has_data: HostArray | None, into: Array | None = None) -> Array:

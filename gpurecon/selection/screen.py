@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import HostArray, small_algebra
+from ..backend import HostArray, one_blas_thread, small_algebra
 from ..linalg.basics import adjoint, squared
 from .conditional import NUGGETS, Conditional, louder_cost
 from .library import nearest
 
-_BATCH_VALUES = 2**21
+_BATCH_VALUES, _CACHED_VALUES = 2**21, 2**15
 
 
 class Screened(NamedTuple):
@@ -39,10 +39,9 @@ class Screened(NamedTuple):
 
     @classmethod
     def untouched(cls, readings: HostArray) -> Screened:
-        size, z = readings.shape[1], np.full(readings.shape, np.nan)
-        return cls(
-            readings.copy(), np.zeros(z.shape, bool), z, z[0].copy(), np.zeros(size), np.ones(size), np.zeros(size)
-        )
+        size = readings.shape[1]
+        masks = np.zeros(readings.shape, bool), np.zeros(readings.shape)
+        return cls(readings, *masks, np.full(size, np.nan), np.zeros(size), np.ones(size), np.zeros(size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,23 +92,32 @@ class Screen:
         """(C, C): a factor of the covariance of what is left wrong in readings that had this `noise` taken out."""
         return self.units[:, None] * self.vectors * np.sqrt(self.values * noise / (self.values + self.floor + noise))
 
-    def passes(self, readings: HostArray) -> HostArray:
-        """(T,): whether each snapshot is complete, and its readings stay as they are."""
+    def looked_at(self, readings: HostArray) -> tuple[HostArray, HostArray]:
+        """(T,): whether each snapshot is complete and its readings stay as they are; and if so, its novelty."""
+        if readings.size > _CACHED_VALUES and readings.shape[1] > 1:
+            step = max(1, _CACHED_VALUES // len(readings))
+            with one_blas_thread():
+                parts = [
+                    self.looked_at(readings[:, start : start + step]) for start in range(0, readings.shape[1], step)
+                ]
+            return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
         precision, _, weights = self._complete
         with small_algebra(readings):
             shares = precision @ readings
         # The novelty is a sum of the products of readings and z, and so needs no second matrix.
         novelty = weights @ (readings.conj() * shares).real
         passes = (np.abs(shares).max(axis=0) <= self.doubt) & (novelty <= self._doubtful_novelty(len(weights)))
-        return passes if self.library is None else passes & (self._strays(readings) == 0)
+        return passes if self.library is None else passes & (self._strays(readings) == 0), novelty
 
     def screened(self, readings: HostArray) -> Screened:
         """Each snapshot gets its likeliest explanation: some readings wrong, more noise, a louder field, or none."""
-        result, n_down, size = Screened.untouched(readings), np.isnan(readings).sum(axis=0), len(self.values)
+        result, n_down, size = Screened.untouched(readings.copy()), np.isnan(readings).sum(axis=0), len(self.values)
+        result.z[:, n_down == size] = np.nan
         for count in np.unique(n_down[n_down < size]).tolist():
             times, step = np.flatnonzero(n_down == count), max(1, _BATCH_VALUES // (size * (count + 1)))
-            for start in range(0, len(times), step):
-                self._screen(times[start : start + step], size - count, result)
+            with one_blas_thread():
+                for start in range(0, len(times), step):
+                    self._screen(times[start : start + step], size - count, result)
         strays = 0 if self.library is None else self._strays(np.where(result.rejected, np.nan, readings))
         result.unresolved[:] = np.maximum(result.noise, strays)
         return result
@@ -125,24 +133,19 @@ class Screen:
         if count == len(readings):
             precision, sizes, weights = self._complete
             shares = precision @ readings
-            z, misses, novelty = (
-                shares * self.z_limits[:, None],
-                shares * sizes[:, None],
-                weights @ (readings.conj() * shares).real,
-            )
+            z, misses = shares * self.z_limits[:, None], shares * sizes[:, None]
+            novelty = weights @ (readings.conj() * shares).real
         else:
             given = self._given(readings, _positions(np.isnan(readings)), np.zeros((1, 1)))
             misses, errors = (values[:, 0].T * self.units[:, None] for values in given.residuals())
             z, novelty = np.where(np.isnan(readings), 0, misses / errors), given.novelty[:, 0]
         self._note(times, count, z, misses, novelty, result)
-        is_doubtful = (np.abs(z) > self.z_limits[:, None]).any(axis=0) | (novelty > self._doubtful_novelty(count))
-        doubtful, step = (
-            np.flatnonzero(is_doubtful),
-            max(1, _BATCH_VALUES // len(NUGGETS) // len(readings) // (len(readings) - count + self.patience)),
-        )
+        has_outlier = (np.abs(z) > self.z_limits[:, None]).any(axis=0)
+        doubtful = np.flatnonzero(has_outlier | (novelty > self._doubtful_novelty(count)))
+        step = max(1, _BATCH_VALUES // len(NUGGETS) // len(readings) // (len(readings) - count + self.patience))
         for start in range(0, len(doubtful), step):
             part = doubtful[start : start + step]
-            is_out, noise = self._explained(readings[:, part])
+            is_out, noise = self._explained(readings[:, part], has_outlier[part])
             for alike in _alike(is_out):
                 is_out[:, alike] = self._confirmed(readings[:, part[alike]], is_out[:, alike], noise[alike])
             for alike in _alike(is_out):
@@ -162,9 +165,9 @@ class Screen:
             result.readings[worst, times] -= np.where(result.noise[times] > 0, 0, moves * misses[worst, columns])
         is_down = np.isnan(result.readings[:, times]) & ~result.rejected[:, times]
         result.z[:, times] = np.where(is_down, np.nan, np.abs(z) if z.dtype.kind == "c" else z)
-        result.novelty[times], result.widening[times] = novelty, self._widening(novelty, count)
+        result.novelty[times], result.widening[times] = novelty, self.widening(novelty, count)
 
-    def _explained(self, readings: HostArray) -> tuple[HostArray, HostArray]:
+    def _explained(self, readings: HostArray, has_outlier: HostArray) -> tuple[HostArray, HostArray]:
         """Which readings are out, (C, T), and the noise (T,). The worst are left out one by one, at every noise."""
         is_out, levels, size = np.isnan(readings), np.append(0.0, NUGGETS[self.floor < NUGGETS]), readings.shape[1]
         out, rows, least = _positions(is_out), np.arange(size), np.full(size, np.inf)
@@ -183,7 +186,7 @@ class Screen:
             typical = np.sort(sizes, axis=1)[:, out.shape[1] + given.count // 2, None] / 0.675
             sizes /= np.maximum(np.minimum(typical, np.sqrt(given.novelty)), 1)
             waited = np.where(is_better | (sizes.max(axis=1) > 3), 0, waited + 1)
-            if not (is_going := waited < self.patience).any():
+            if not (is_going := (waited < self.patience) & has_outlier[rows]).any():
                 break
             worst = (sizes / self.z_limits).argmax(axis=1)
             out, paid = np.column_stack([out, worst])[is_going], (paid + self._prices[worst])[is_going]
@@ -229,7 +232,7 @@ class Screen:
         """The novelty of `count` readings that lies so many of its `spreads` above 1."""
         return 1 + spreads * max(self.novelty_spread, (2 / count) ** 0.5)
 
-    def _widening(self, novelty: HostArray, count: int) -> HostArray:
+    def widening(self, novelty: HostArray, count: int) -> HostArray:
         """An unusual novelty itself. A low one narrows the bars of a complete snapshot, as far as it is not chance.
 
         Folds that learn from a share of the record overstate the variance of the error by at most that share.

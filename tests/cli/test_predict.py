@@ -74,7 +74,7 @@ def test_score_reads_as_the_model_was_placed(gpurecon, sea, rng, table):
     later[1] = np.nan
     xr.Dataset({"sst": later, "ice": later}).to_netcdf("later.nc")
     score = gpurecon.json("score plan later.nc")["score"]
-    with pytest.warns(UserWarning, match="unfamiliar"):
+    with pytest.warns(UserWarning, match="readings"):
         expected = gr.load("plan/model.npz").score(later.sel(lon=np.arange(-60, 91, 15) % 360))
     assert score["rmse"] == {"sst": pytest.approx(expected.rmse)}
     assert score["rmse_by_snapshot"]["sst"][1] is None
