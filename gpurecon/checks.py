@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Callable, Collection
+from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Any
 
@@ -48,3 +49,8 @@ def suggestion(word: str, known: Collection[str]) -> str:
 def needs_extra(what: str, extra: str) -> str:
     """The message for an optional package that is missing."""
     return f'{what} needs gpurecon[{extra}]. In a clone of gpurecon, run: pip install ".[{extra}]"'
+
+
+def require_extra(module: str, what: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise ImportError(needs_extra(what, extra))

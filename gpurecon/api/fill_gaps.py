@@ -28,7 +28,7 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
     n_modes
         The rank; by default chosen by seeded cross-validation.
     **options
-        `xp`, `time_axis`, `run_axis`, `bounds`, `seed`, `memory` and `progress`, as for `fit`.
+        `xp`, `time_axis`, `run_axis`, `axes`, `bounds`, `seed`, `memory` and `progress`, as for `fit`.
 
     Examples
     --------
@@ -39,7 +39,10 @@ def fill_gaps(data: Any, n_modes: int | None = None, **options: Any) -> Filled:
     True
     """
     given = Options.of(
-        "fill_gaps", options, ("xp", "time_axis", "run_axis", "bounds", "seed", "memory", "progress"), n_modes=n_modes
+        "fill_gaps",
+        options,
+        ("xp", "time_axis", "run_axis", "axes", "bounds", "seed", "memory", "progress"),
+        n_modes=n_modes,
     )
     with opened(data, given, given.demand) as (snapshots, runner):
         layout, matrix = snapshots.layout, snapshots.matrix

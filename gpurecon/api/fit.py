@@ -36,6 +36,7 @@ def fit(
     xp: ModuleType | str | None = None,
     time_axis: int | str | None = None,
     run_axis: int | str | bool | None = None,
+    axes: Mapping[str, str] | None = None,
     season: str | bool | float = "auto",
     bounds: Any = None,
     transform: str | Mapping[Any, str] | None = None,
@@ -58,8 +59,8 @@ def fit(
     Parameters
     ----------
     data
-        Snapshots: an array (points, snapshots), one of more axes, a masked array, a DataArray; several variables
-        as a dict or Dataset; or a list of runs of any of those. NaN marks missing values.
+        Snapshots: an array (points, snapshots), one of more axes, a masked array, a DataArray, a DataFrame or
+        paths; several variables as a dict or Dataset; or a list of runs of any of those. NaN marks missing values.
     n_sensors
         Sensors in all, `existing` included. By default 10 x K95, but at most 500 or as many as fit.
     target_rmse
@@ -89,6 +90,8 @@ def fit(
     run_axis
         The axis or dimension that counts runs, such as ensemble members, or a coordinate along time that tells them
         apart. Usual names and CF's "realization" are found unasked; False takes such a dimension for space.
+    axes
+        For a dimension whose name does not tell what it counts: "space", "component" or "run", in a dict by its name.
     season
         "auto" (default): with dates, the yearly and daily cycles, where validation says that they help. False for
         none, or a period in steps.
@@ -100,7 +103,7 @@ def fit(
     center
         Whether to remove each point's mean (default).
     weights
-        Cell areas or volumes. Labelled data with latitude and longitude are weighted by area unless this is 1.
+        Cell areas or volumes. Meshes, and grids of latitude and longitude, bring their own, unless this is 1.
     scale
         Whether to divide each of several variables by its spread. By default yes, unless their units are equal.
     coords
@@ -108,7 +111,7 @@ def fit(
     allowed
         A mask of the points that may have a new sensor.
     existing
-        Sensors already installed: flat indices, or coordinates as a mapping or a (P, d) array.
+        Sensors already installed: flat indices, or coordinates as a mapping, a (P, d) array or a table's path.
     min_distance
         The least spacing of new sensors, in the units of `coords`, or in km on the sphere.
     cost

@@ -19,7 +19,7 @@ from ..placers.custom import custom
 from ..sensors.candidates import SiteOptions
 from ..training.options import DataOptions, Demand
 
-DATA_OPTIONS = ("xp", "time_axis", "run_axis", "center", "weights", "scale", "seed", "memory", "progress")
+DATA_OPTIONS = ("xp", "time_axis", "run_axis", "axes", "center", "weights", "scale", "seed", "memory", "progress")
 SITE_OPTIONS = ("coords", "allowed", "existing", "min_distance", "cost", "noise")
 # The modes that are made room for, before the spectrum says how many are wanted.
 _USUAL_MODES = 64

@@ -23,7 +23,7 @@ def pod(data: Any, n_modes: int | None = None, **options: Any) -> Basis:
     n_modes
         How many modes to keep. Without it or `energy`, all that stand above rounding.
     **options
-        As for `fit`: energy, method, xp, time_axis, run_axis, center, weights, scale, seed, memory and progress.
+        As for `fit`: energy, method, xp, time_axis, run_axis, axes, center, weights, scale, seed, memory, progress.
 
     Examples
     --------

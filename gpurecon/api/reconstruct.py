@@ -40,6 +40,7 @@ def reconstruct(
     xp: ModuleType | str | None = None,
     time_axis: int | str | None = None,
     run_axis: int | str | bool | None = None,
+    axes: Mapping[str, str] | None = None,
     season: str | bool | float = "auto",
     bounds: Any = None,
     transform: str | Mapping[Any, str] | None = None,
@@ -77,10 +78,11 @@ def reconstruct(
     """
     options = Options.of_call("reconstruct", locals())
     # A mistake in the test data or the output should not wait for the fit.
-    given, output = training_snapshots(data, options.time_axis, options.run_axis), None
+    given, output = training_snapshots(data, options.time_axis, options.run_axis, options.axes), None
     rebuilt = given if test is None else new_snapshots(test, given.layout, given.matrix.dtype)
     if out is not None:
-        output = Output(out, overwrite, given.layout, given.matrix.dtype, rebuilt.matrix.shape[1], rebuilt.times)
+        dtype, n_times = given.matrix.dtype, rebuilt.matrix.shape[1]
+        output = Output(out, overwrite, rebuilt.layout, dtype, n_times, rebuilt.times, coords=options.coords)
         output.check()
     with opened(given, options, options.demand) as (snapshots, runner):
         model, problem = fit_model(snapshots, runner, options)

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from .commands import demo, fill, info, place, predict, reconstruct, score, sweep
+from ..files.atomic import ENDING_SIGNALS
+from .commands import demo, fill, info, modes, place, predict, reconstruct, score, sweep
 from .options import members_of
 from .outcome import Outcome
 
@@ -18,6 +19,7 @@ COMMANDS: list[Callable[..., Outcome]] = [
     predict.predict,
     score.score,
     reconstruct.reconstruct,
+    modes.modes,
     fill.fill,
     sweep.sweep,
 ]
@@ -45,12 +47,14 @@ def application() -> typer.Typer:
 
 
 def run(arguments: Sequence[str]) -> None:
-    # A batch system ends a job with SIGTERM, which then cleans up as Ctrl-C does.
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # These then clean up as Ctrl-C does. One that is ignored, as under nohup, stays so.
+    numbers = [number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     try:
         application()(_with_all_test_files(arguments), prog_name="gpurecon")
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def _flattened(command: Callable[..., Outcome]) -> Callable[..., None]:

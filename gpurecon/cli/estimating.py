@@ -1,27 +1,15 @@
 """From a table of readings to a file of fields."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import xarray
 
-from ..files import ReadingsTable, read_readings
+from ..files import ReadingsTable
 from ..files.times import time_text
 from ..model.model import Model
+from ..sensors.reading_tables import as_readings
 from .flags import write_flags
 from .outcome import Outcome
-from .reading import note
-
-
-def read_for(model: Model, path: Path, dayfirst: bool | None = None, decimal: str | None = None) -> ReadingsTable:
-    if model.space.dtype.kind == "c":
-        raise ValueError("the model's field is complex, which a table cannot hold; call model.predict in Python")
-    variables = [str(name) for name in model.space.layout.names if name is not None]
-    calendar = note(model, "calendar")
-    return read_readings(
-        path, model.sensor_names, variables=variables, dayfirst=dayfirst, decimal=decimal, calendar=calendar
-    )
 
 
 def write_estimate(
@@ -34,12 +22,10 @@ def write_estimate(
     force: bool = False,
 ) -> Outcome:
     """Write the field and its standard error, and to `flags` what screening found."""
-    parts = zip(readings.values.values(), model.observation.sensors_of, strict=True)
-    times: dict[str, Any] = {} if readings.times is None else {"time": readings.times}
-    arrays = [xarray.DataArray(values[which], times, ("sensor", "time")) for values, which in parts]
-    given = model.space.layout.by_variable(arrays)
+    given = as_readings(model.observation, readings)
     model.predict(given, return_std=True, check=check, out=out, overwrite=force)
 
+    arrays = given.values() if isinstance(given, dict) else [given]
     is_missing = np.isnan(np.concatenate([array.values for array in arrays]))
     n_times, n_empty = is_missing.shape[1], int(is_missing.all(axis=0).sum())
     span = [] if readings.times is None else [time_text(time) for time in readings.times[[0, -1]]]

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import xarray
 
+from .. import roles
 from ..api.options import Options
 from ..fields.geometry import geometry_of
 from ..fields.labelled import layout_of
-from ..files import open_static, read_stations, roles
+from ..files import open_static
+from ..sensors.installed import listed_stations
 from .options import Method, Site, SolverOptions, listed
 from .reading import Fields
 
@@ -48,7 +50,7 @@ def site_keywords(site: Site, fields: Fields) -> dict[str, Any]:
             static = open_static(*_file_and_variable(text))
             keywords[name] = fields.region.cut(_on_the_grid(static, next(iter(fields.whole.values())), f"--{name}"))
     if site.existing is not None:
-        keywords["existing"] = _stations(site.existing, site.decimal, fields)
+        keywords["existing"] = _stations(site.existing, fields)
     return {name: value for name, value in keywords.items() if value is not None}
 
 
@@ -119,18 +121,18 @@ def _on_the_grid(static: xarray.DataArray, field: xarray.DataArray, option: str)
     return static
 
 
-def _stations(path: Path, decimal: str | None, fields: Fields) -> dict[str, Any]:
-    geometry = geometry_of(layout_of(fields.inside, None), None)
-    if geometry is None:
+def _stations(path: Path, fields: Fields) -> dict[str, Any]:
+    layout = layout_of(fields.inside, None)
+    if (geometry := geometry_of(layout, None)) is None:
         raise ValueError("--existing needs the points' positions; name the arrays that hold them with --coords")
-    columns = ("lat", "lon") if geometry.on_sphere else geometry.names
-    stations = read_stations(path, columns, decimal=decimal)
-    points = dict(zip(geometry.names, stations.positions.T, strict=True))
+    stations = listed_stations(path, layout, geometry, fields.decimal)
+    usual = dict(zip(("lat", "lon"), geometry.names, strict=False)) if geometry.on_sphere else {}
+    points = {usual.get(name, name): values for name, values in stations.items() if name not in ("name", "reads")}
     # The nearest point inside would be taken for such a station, and its readings misread.
-    if (outside := np.flatnonzero(fields.region.excludes(next(iter(fields.inside.values())), points))).size:
-        names = [repr(stations.names[row]) if stations.names else f"number {row + 1}" for row in outside]
+    if (outside := np.flatnonzero(fields.region.excludes(next(iter(fields.whole.values())), points))).size:
+        names = [repr(stations["name"][row]) if "name" in stations else f"number {row + 1}" for row in outside]
         raise ValueError(
             f"{path} has stations outside --region {fields.region.text}: {', '.join(names)}. "
             "Leave them out, or widen the region"
         )
-    return dict(zip(columns, stations.positions.T, strict=True)) | ({"name": stations.names} if stations.names else {})
+    return stations

@@ -21,9 +21,11 @@ def option(metavar: str, help: str, *names: str) -> Any:
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model.npz that place wrote, or its folder.")]
 Files = Annotated[
-    list[str], Argument(metavar="DATA", help="Files or folders of NetCDF, Zarr, HDF5, .npy, .npz or MATLAB data.")
+    list[str], Argument(metavar="DATA", help="Files or folders: NetCDF, GRIB, OpenFOAM, VTK, text tables and more.")
 ]
-TimeAxis = Annotated[str | None, option("AXIS", "Which axis is time, by name or by number from 0.")]
+TimeAxis = Annotated[
+    str | None, option("AXIS", "Which axis is time, by name or by number from 0; or file, for a snapshot a file.")
+]
 Force = Annotated[bool, Option("--force", help="Replace an earlier result. An input is never replaced.")]
 Seed = Annotated[int, option("N", "For all that is random. Default: 0.")]
 Bounds = Annotated[
@@ -31,6 +33,10 @@ Bounds = Annotated[
     option("LOW:HIGH", "Such as 0: or sst=-1.8:,ice=0:1, or none. Default: those that the data declare or show."),
 ]
 Decimal = Annotated[str | None, option("MARK", "The table's decimal mark, . or , if it could be either.")]
+DayFirst = Annotated[
+    bool | None,
+    Option("--dayfirst/--monthfirst", help="How to read 01/02/2024, if no date settles it.", show_default=False),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,18 +49,45 @@ class Data:
     run_axis: Annotated[
         str | None, option("NAME", "The dimension that counts runs, if its name does not say so; or none.")
     ] = None
+    axes: Annotated[
+        list[str] | None, option("NAME=ROLE,...", "What a dimension counts, if unclear: space, component or run.")
+    ] = None
     runs: Annotated[bool, Option("--runs", help="Take each file or folder of DATA for a run of its own.")] = False
-    coords: Annotated[list[str] | None, option("NAME,...", "The arrays that hold the points' positions.")] = None
+    coords: Annotated[
+        list[str] | None, option("NAME,...", "The arrays that hold the positions, or a list of stations.")
+    ] = None
     region: Annotated[
         list[str] | None,
         option("NAME=FROM:TO,...", "Use only this part, such as lat=-30:30,lon=120:-70. Longitude runs eastwards."),
     ] = None
+    span: Annotated[
+        str | None, option("FROM:TO", "Use only these times, such as 100: or 2010:2015. With hours, write FROM/TO.")
+    ] = None
+    dayfirst: DayFirst = None
+    decimal: Decimal = None
     scheduler: Annotated[str | None, option("ADDRESS", "Compute on the Dask cluster of this scheduler.")] = None
 
     @property
     def keywords(self) -> dict[str, Any]:
         """Those that the library needs to read the opened fields."""
-        return {} if self.run_axis is None else {"run_axis": self.run_axis.lower() != "none" and self.run_axis}
+        keywords: dict[str, Any] = {"axes": self.roles} if self.axes else {}
+        return keywords | (
+            {} if self.run_axis is None else {"run_axis": self.run_axis.lower() != "none" and self.run_axis}
+        )
+
+    @property
+    def roles(self) -> dict[str, str]:
+        return {name.strip(): role.strip() for name, _, role in (item.partition("=") for item in listed(self.axes))}
+
+    @property
+    def ends(self) -> tuple[str | None, str | None] | None:
+        """Those of --span."""
+        if self.span is None:
+            return None
+        ends = [end.strip() or None for end in self.span.split("/" if "/" in self.span else ":")]
+        if len(ends) != 2:
+            raise ValueError(f"--span is {self.span!r}; give FROM:TO such as 100: or 2010:2015, or with hours FROM/TO")
+        return ends[0], ends[1]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,14 +113,13 @@ class Site:
 
     allowed: Annotated[str | None, option("FILE:VAR", "A mask: no new sensor goes where it is 0 or missing.")] = None
     existing: Annotated[Path | None, option("CSV", "Stations already installed: coordinates, and any names.")] = None
-    decimal: Decimal = None
     min_distance: Annotated[
         float | None, option("DISTANCE", "The least spacing of new sensors: km on the globe, else coordinate units.")
     ] = None
     cost: Annotated[str | None, option("FILE:VAR", "A price for each point, which divides its gain.")] = None
     noise: Annotated[str | None, option("ERROR", "The instruments' standard error: 0.1, or u=0.1,v=0.2.")] = None
     weights: Annotated[
-        str | None, option("FILE:VAR", "Cell areas or volumes, or none. Default: by area on the globe.")
+        str | None, option("FILE:VAR", "Cell areas or volumes, or none. Default: the mesh's, or by area.")
     ] = None
     seed: Seed = 0
 

@@ -1,21 +1,24 @@
 """The files that describe a plan: the model, its sensors, a table for their readings, and the report."""
 
-import json
+import csv
+import io
 from pathlib import Path
 from typing import Any
 
 from ..backend import report, reporting
 from ..files import readings_template, write_table
+from ..files.meshes.carried import is_mesh
 from ..model.model import Model
+from ..model.sensor_files import with_usual_names, write_sensors
 from ..sensors.point_sensors import PointSensors
 from .outcome import Outcome, of_model
-from .screen import plain
 from .writing import Stage
 
-MODEL, SENSORS, GEOJSON, TEMPLATE, REPORT = NAMES = (
+MODEL, SENSORS, GEOJSON, VTP, TEMPLATE, REPORT = NAMES = (
     "model.npz",
     "sensors.csv",
     "sensors.geojson",
+    "sensors.vtp",
     "readings_template.csv",
     "report.html",
 )
@@ -24,7 +27,9 @@ _ROWS_SHOWN = 10
 
 def refuse_filled_template(folder: Path) -> None:
     template = folder / TEMPLATE
-    if template.is_file() and len(template.read_bytes().strip().splitlines()) > 1:
+    # A name in the header may hold a line break.
+    text = template.read_text(errors="replace") if template.is_file() else ""
+    if sum(any(map(str.strip, row)) for row in csv.reader(io.StringIO(text))) > 1:
         raise FileExistsError(f"{template} has been filled in; rename it, since no readings are replaced.")
 
 
@@ -43,19 +48,17 @@ def write_plan(
     model.save(stage(MODEL))
     sensors = model.observation
     assert isinstance(sensors, PointSensors)
-    table, geometry = model.sensor_table(), sensors.geometry
-    if geometry is not None and geometry.on_sphere:
-        # --existing, and people, know latitude and longitude only by their usual names.
-        usual = dict(zip(geometry.names, ("lat", "lon"), strict=True))
-        table = table.rename(columns={"lat": "grid_lat", "lon": "grid_lon"} | usual)
-        stage(GEOJSON).write_text(json.dumps(_features(table.to_dict("records")), indent=1, allow_nan=False))
-    write_table(table, stage(SENSORS))
+    table, labels = model.sensor_table(), model.space.layout.variables[0].labels
+    has_mesh = labels is not None and any(map(is_mesh, labels.coords.values()))
+    on_sphere = sensors.geometry is not None and sensors.geometry.on_sphere
+    for name in [SENSORS, *[GEOJSON] * on_sphere, *[VTP] * has_mesh]:
+        write_sensors(table, sensors, stage(name))
     write_table(_template(model), stage(TEMPLATE))
-    rows = table.to_dict("records")
-    # Every existing station is shown, with how far it was moved.
-    shown = max(_ROWS_SHOWN, 0 if sensors.moved is None else len(sensors.moved))
-    rest = [f"... and {len(rows) - shown} more in {SENSORS}"] * (len(rows) > shown)
-    return of_model(model) + Outcome({"sensors": rows}, ["", rows[:shown], *rest, ""])
+    table = with_usual_names(table, sensors)
+    # Every installed station is shown, with how far it was moved, and then the first of the new ones.
+    shown = table.head(sensors.n_installed + _ROWS_SHOWN).filter(regex="^(?!nearest_)").to_dict("records")
+    rest = [f"... and {len(table) - len(shown)} more in {SENSORS}"] * (len(table) > len(shown))
+    return of_model(model) + Outcome({"sensors": table.to_dict("records")}, ["", shown, *rest, ""])
 
 
 def _template(model: Model) -> Any:
@@ -68,12 +71,3 @@ def _template(model: Model) -> Any:
         for name in set(names) - {names[sensor] for sensor in which}
     ]
     return template.drop(columns=unread)
-
-
-def _features(rows: list[dict[str, Any]]) -> dict[str, Any]:
-    def feature(row: dict[str, Any]) -> dict[str, Any]:
-        east, north = row.pop("lon"), row.pop("lat")
-        point = {"type": "Point", "coordinates": [round((east + 180) % 360 - 180, 6), round(north, 6)]}
-        return {"type": "Feature", "geometry": point, "properties": row}
-
-    return {"type": "FeatureCollection", "features": [feature(row) for row in plain(rows)]}

@@ -8,18 +8,19 @@ from typing import Any
 
 import xarray
 
+from .. import roles
 from ..api.load import load
 from ..backend import HOST, Runner, report
 from ..backend.staging import copied
 from ..checks import needs_extra
-from ..files import open_field, roles
-from ..files.sources import find_sources
+from ..fields import intake
+from ..fields.labelled import layout_of
+from ..files import open_field
+from ..files.sources import TABLES, find_sources
+from ..model import storage
 from ..model.model import Model
 from .options import Data, Machine, TestData, listed
 from .region import Region
-
-# Attributes under which a field, and so its model, remembers how it was read.
-_NOTE = "gpurecon_{}"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Fields:
     whole: xarray.Dataset
     inside: xarray.Dataset
     region: Region
+    decimal: str | None
 
     @property
     def time(self) -> str:
@@ -44,42 +46,41 @@ def open_fields(data: Data) -> Fields:
     report("opening the files", 0, 1)
     region, coords = Region.of(",".join(data.region or ())), listed(data.coords)
     whole = open_field(
-        data.files, variables=listed(data.var), time_axis=data.time_axis, coords=coords, as_runs=data.runs
+        data.files,
+        variables=listed(data.var),
+        time_axis=data.time_axis,
+        coords=coords,
+        as_runs=data.runs,
+        span=data.ends,
+        axes=data.roles | ({data.run_axis: "run"} if data.run_axis else {}),
+        dayfirst=data.dayfirst,
+        decimal=data.decimal,
     )
-    fields = Fields(whole, region.cut_fields(whole), region)
+    fields = Fields(whole, region.cut_fields(whole), region, data.decimal)
+    # A list of stations may have moved on by the time that the model is used.
+    coords = [name for name in coords if not name.lower().endswith(TABLES)]
     dates = whole[fields.time].values
     calendar = "standard" if dates.dtype.kind == "M" else getattr(dates[0], "calendar", None)
     notes = {"region": region.text, "time_axis": data.time_axis, "coords": ",".join(coords), "calendar": calendar}
     for array in fields.inside.values():
         # Notes in a file that an earlier command wrote are about that command's input.
-        array.attrs = {key: value for key, value in array.attrs.items() if key not in map(_NOTE.format, notes)}
-        array.attrs |= {_NOTE.format(key): value for key, value in notes.items() if value}
+        array.attrs = {key: value for key, value in array.attrs.items() if key not in map(intake.NOTE.format, notes)}
+        array.attrs |= {intake.NOTE.format(key): value for key, value in notes.items() if value}
     return fields
-
-
-def note(model: Model, key: str) -> str | None:
-    labels = model.space.layout.variables[0].labels
-    return None if labels is None else labels.attrs.get(_NOTE.format(key))
 
 
 def like_training(data: Data, model: Model) -> Data:
     """`data` to be read as the model's training data were, where the user does not say otherwise."""
     layout = model.space.layout
-    time_axis = note(model, "time_axis") if layout.is_labelled else str(layout.variables[0].time_axis)
+    known = intake.reading_options(layout)
     return replace(
         data,
-        var=data.var or _wanted(layout.names, data.files),
-        time_axis=data.time_axis or time_axis,
-        coords=data.coords or [note(model, "coords") or ""],
-        region=data.region or [note(model, "region") or ""],
+        var=data.var or intake.wanted(layout, data.files),
+        time_axis=data.time_axis or known["time_axis"],
+        coords=data.coords or known["coords"],
+        region=data.region or [intake.note(layout, "region") or ""],
+        axes=data.axes or [f"{dim}={role}" for dim, role in intake.known_roles(layout).items()],
     )
-
-
-def _wanted(names: list[Any], files: list[str]) -> list[str]:
-    """The variables to ask of further files. A .npy file's is named after the file, so any name will do."""
-    if len(names) == 1 and all(path.suffix.lower() == ".npy" for path in paths_of(files)):
-        return []
-    return [str(name) for name in names if name is not None]
 
 
 def for_library(fields: xarray.Dataset) -> Any:
@@ -91,7 +92,7 @@ def read_once(fields: xarray.Dataset, budget: int | None) -> xarray.Dataset:
     """`fields` out of their files, for several calls: in memory, or in a scratch file if they do not fit."""
     in_memory = Runner(HOST, HOST, budget).fits(fields.nbytes)
     copies = {name: copied(array.variable, array.dtype, in_memory=in_memory) for name, array in fields.items()}
-    return fields.copy(data=copies)
+    return fields.copy(deep=False, data=copies)
 
 
 def split(data: Data, fields: Fields, held_out: TestData) -> tuple[xarray.Dataset, xarray.Dataset | None]:
@@ -99,9 +100,8 @@ def split(data: Data, fields: Fields, held_out: TestData) -> tuple[xarray.Datase
     if held_out.test and held_out.hold_out is not None:
         raise ValueError("give either --test or --hold-out")
     if held_out.test:
-        return fields.inside, open_fields(
-            replace(data, files=held_out.test, var=_wanted(list(fields.inside), held_out.test))
-        ).inside
+        wanted = intake.wanted(layout_of(fields.inside, None), held_out.test)
+        return fields.inside, open_fields(replace(data, files=held_out.test, var=wanted, span=None)).inside
     if (share := held_out.hold_out) is None:
         return fields.inside, None
     if not 0 < share < 1:
@@ -112,6 +112,10 @@ def split(data: Data, fields: Fields, held_out: TestData) -> tuple[xarray.Datase
     if first < 2:
         raise ValueError(f"--hold-out {share:g} leaves {first} of {total} snapshots to learn from; 2 are needed")
     return fields.inside.isel({fields.time: slice(first)}), fields.inside.isel({fields.time: slice(first, None)})
+
+
+def is_model(files: list[str]) -> bool:
+    return len(files) == 1 and storage.is_model(model_file(Path(files[0])))
 
 
 def model_file(path: Path) -> Path:

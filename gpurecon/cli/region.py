@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import xarray
 
+from .. import roles
 from ..backend import HostArray
-from ..files import roles
-from ..files.lazy import blanked
+from ..files.meshes.carried import is_mesh
+from ..roles.lazy import blanked
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Range:
         # A variable on a grid of its own has its name added to those of its coordinates.
         spellings = (f"{self.name}_{array.name}", self.name, self.name.lower())
         found = next((names[name] for name in spellings if name in names), None)
+        # So has a patch of a mesh.
+        on_axis = (name for name in names.values() if array[name].attrs.get("axis") == self.name.upper())
+        found = found or next((name for name in on_axis if name.startswith(f"{self.name}_")), None)
         return found or geographic.get(roles.geographic_kind(self.name) or "")
 
     def holds(self, values: HostArray, wraps: bool) -> HostArray:
@@ -62,6 +66,8 @@ class Region:
     def cut_fields(self, fields: xarray.Dataset) -> xarray.Dataset:
         for extent in self.ranges:
             if not any(extent.coordinate(array) for array in fields.values()):
+                if roles.is_time_name(extent.name):
+                    raise ValueError(f"--region names {extent.name!r}; choose the times with --span")
                 known = dict.fromkeys(name for array in fields.values() for name in _positions(array))
                 raise ValueError(
                     f"--region names {extent.name!r}, which is no position in the data; "
@@ -76,11 +82,12 @@ class Region:
             if (name := extent.coordinate(array)) is None:
                 continue
             label = array[name].variable
-            is_inside = xarray.Variable(label.dims, extent.holds(label.values, _wraps(array, name)))
+            values = roles.degrees(name, label)
+            is_inside = xarray.Variable(label.dims, extent.holds(values, _wraps(array, name)))
             if not is_inside.any():
                 raise ValueError(
                     f"--region {self.text} holds no point of {array.name}, whose {name} runs from "
-                    f"{float(label.min()):g} to {float(label.max()):g}"
+                    f"{np.nanmin(values):g} to {np.nanmax(values):g}"
                 )
             masks[frozenset(label.dims)] = masks.get(frozenset(label.dims), True) & is_inside
         if not all(mask.any() for mask in masks.values()):
@@ -92,7 +99,12 @@ class Region:
                 kept = kept if mask.ndim == 1 else np.arange(kept[0], kept[-1] + 1)
                 index[dim] = np.intersect1d(kept, index.get(dim, kept))
         for extent in self.ranges:
-            if (name := extent.coordinate(array)) and _wraps(array, name) and array[name].dims == (name,):
+            if (
+                (name := extent.coordinate(array))
+                and _wraps(array, name)
+                and array[name].dims == (name,)
+                and not roles.is_in_radians(array[name])
+            ):
                 array, index[name] = _across_the_seam(array, name, index[name], extent)
         for mask in (mask for mask in masks.values() if mask.ndim > 1 and not mask.all()):
             array = blanked(array, ~mask)
@@ -103,14 +115,27 @@ class Region:
         """Which of `points`, given by the names of `array`'s coordinates, lie outside."""
         is_outside = np.zeros(len(next(iter(points.values()))), bool)
         for extent in self.ranges:
-            if (name := extent.coordinate(array)) in points and extent.start != extent.stop:
-                is_outside |= ~extent.holds(points[name], _wraps(array, name))
+            if (name := extent.coordinate(array)) not in points:
+                continue
+            values = points[name]
+            if extent.start == extent.stop:
+                # One level stands for all that is nearer to it than to another.
+                known = np.unique(roles.degrees(name, array[name]))
+                values = known[np.abs(known - values[:, None]).argmin(axis=1)]
+            is_level = extent.start != extent.stop or roles.is_level(name, array[name])
+            is_outside |= ~extent.holds(values, _wraps(array, name)) & np.isfinite(points[name]) & is_level
         return is_outside
 
 
 def _positions(array: xarray.DataArray) -> list[str]:
     time = roles.time_dim(array)
-    return [str(key) for key, label in array.coords.items() if label.dtype.kind in "iuf" and time not in label.dims]
+    return [
+        str(key)
+        for key, label in array.coords.items()
+        if label.dtype.kind in "iuf"
+        and time not in label.dims
+        and not (is_mesh(label) or "grid_mapping_name" in label.attrs)
+    ]
 
 
 def _wraps(array: xarray.DataArray, name: str) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..backend import HostArray
-from ..files.roles import geographic_claim
 from ..messages import message
+from ..roles import geographic_claim, is_in_radians
 from .layout import Labels, Variable
 
 
@@ -82,9 +82,7 @@ def _key(values: HostArray, wraps: bool) -> HostArray:
 
 
 def _is_longitude(name: str, known: Any) -> bool:
-    import xarray
-
-    return bool(geographic_claim(name, xarray.Variable(*known), "longitude"))
+    return bool(geographic_claim(name, known, "longitude")) and not is_in_radians(known)
 
 
 def _close(given: HostArray, known: HostArray, wraps: bool) -> HostArray:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backend import HostArray
+from ..roles import is_forecast_start
 from .labelled import Times
 
 _YEAR = 365.2425
@@ -27,7 +28,7 @@ class Clock(NamedTuple):
 def clock_of(times: Times | None) -> Clock | None:
     """From the dates along time, or else from the numbers that label it. A missing date is NaN."""
     numbers = None
-    for name, label in sorted((times or {}).items(), key=lambda item: item[1].dims != (item[0],)):
+    for name, label in sorted((times or {}).items(), key=_rank):
         if clock := dated(label.values):
             return clock
         if label.dims in ((name,), ()) and label.dtype.kind in "iufm":
@@ -35,9 +36,13 @@ def clock_of(times: Times | None) -> Clock | None:
     return numbers
 
 
+def _rank(item: tuple[str, Any]) -> tuple[bool, bool]:
+    return is_forecast_start(*item), item[1].dims != (item[0],)
+
+
 def given_clock(times: Any, count: int) -> Clock:
     """From the option `times`: dates, or numbers."""
-    values = np.ravel(times)
+    values = np.ravel(times.values if hasattr(times, "dt") or hasattr(times, "tz") else times)
     if len(values) != count:
         raise ValueError(f"times must give one date or number for each of the {count} snapshots; got {len(values)}")
     return dated(values.astype("M8") if values.dtype.kind == "U" else values) or numbered(values)

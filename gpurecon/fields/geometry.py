@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..backend import HOST, Array, Backend, HostArray, namespace, to_host
-from ..files.roles import latitude_longitude
+from ..roles import cartesian_axis, degrees, is_level, latitude_longitude
 from . import labelled
-from .layout import Layout, Variable
+from .layout import Coordinate, Layout, Variable
 from .per_point import on_grid
 
 EARTH_RADIUS_KM = 6371.0088
+_ROUNDING = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,12 @@ class Geometry:
 
     def at(self, index: HostArray | None) -> Geometry:
         return self if index is None else Geometry(self.names, np.take(self.values, index, axis=1), self.on_sphere)
+
+    @property
+    def constant_names(self) -> list[str]:
+        """Those that have one value but for rounding, such as z in a solver's 2-D case."""
+        extents = np.nanmax(self.values, axis=1) - np.nanmin(self.values, axis=1)
+        return [name for name, extent in zip(self.names, extents, strict=True) if extent < _ROUNDING * extents.max()]
 
     def positions(self, backend: Backend = HOST) -> Array:
         """Cartesian, (d, n); on the sphere in km, so that a straight line crosses the date line and the poles."""
@@ -47,11 +54,14 @@ class Geometry:
         """The caller's `points` in these coordinates: a mapping or table by name, or an array with a row for each."""
         if hasattr(points, "keys"):
             keys = _geographic_keys(points) if self.on_sphere else None
-            if missing := [key for key in keys or self.names if key not in points]:
+            flat = {} if self.on_sphere else {n: self.values[self.names.index(n), 0] for n in self.constant_names}
+            if missing := [key for key in keys or self.names if key not in points and key not in flat]:
                 raise ValueError(
                     f"{name} must give the coordinates {list(self.names)}; {missing} not among {list(points)}"
                 )
-            points = np.stack([np.atleast_1d(to_host(points[key])) for key in keys or self.names], axis=1)
+            given = {key: np.atleast_1d(to_host(points[key])) for key in keys or self.names if key in points}
+            shape = next(iter(given.values())).shape
+            points = np.stack([given[k] if k in given else np.full(shape, flat[k]) for k in keys or self.names], axis=1)
         values = to_host(points).astype(float)
         if values.ndim != 2 or values.shape[1] != len(self.names) or not np.isfinite(values).all():
             raise ValueError(f"{name} must give finite {list(self.names)} for each sensor; got {values!r}")
@@ -113,30 +123,45 @@ def _checked(geometry: Geometry, name: str) -> Geometry:
 
 
 def geographic_names(variable: Variable) -> tuple[str, str] | None:
+    """None too where they are the same all over, as in a model's idealised runs."""
     if variable.labels is None:
         return None
-    return latitude_longitude(labelled.to_dataarray(np.broadcast_to(0, variable.grid), variable, None, None))
+    names = latitude_longitude(labelled.to_dataarray(np.broadcast_to(0, variable.grid), variable, None, None))
+    known = [variable.labels.coords[name].values for name in names or ()]
+    return None if all((values == values.flat[0]).all() for values in known) and variable.size > 1 else names
 
 
 def coordinate(variable: Variable, name: str) -> HostArray:
-    """A coordinate with an axis for each of the grid's, of length 1 where it does not vary."""
+    """A coordinate with an axis for each of the grid's, of length 1 where it does not vary. Angles are in degrees."""
     assert variable.labels is not None
-    dims, (coord_dims, values, _) = variable.labels.dims, variable.labels.coords[name]
-    values = np.transpose(values, [coord_dims.index(dim) for dim in dims if dim in coord_dims]).astype(float)
-    return np.expand_dims(values, [axis for axis, dim in enumerate(dims) if dim not in coord_dims])
+    dims, label = variable.labels.dims, variable.labels.coords[name]
+    values = np.transpose(degrees(name, label), [label.dims.index(dim) for dim in dims if dim in label.dims])
+    return np.expand_dims(values.astype(float), [axis for axis, dim in enumerate(dims) if dim not in label.dims])
+
+
+def is_junk(latitude: HostArray, longitude: HostArray) -> HostArray:
+    """Models write 0, -1, NaN or a marker as the position of land that they leave out."""
+    is_same = latitude == longitude
+    values, counts = np.unique(latitude[is_same], return_counts=True)
+    return ~(np.abs(latitude) <= 90.001) | ~np.isfinite(longitude) | (is_same & np.isin(latitude, values[counts > 1]))
 
 
 def _from_labels(variable: Variable) -> Geometry | None:
     if (labels := variable.labels) is None:
         return None
     geographic = geographic_names(variable)
-    numeric = [name for name, known in labels.coords.items() if known.dims and known.values.dtype.kind in "iuf"]
+    numeric = {name: known for name, known in labels.coords.items() if known.dims and known.dtype.kind in "iuf"}
     axes = [dim for dim, size in zip(labels.dims, variable.grid, strict=True) if size > 1]
-    cartesian = sorted(name for name in numeric if {name.upper(), labels.coords[name].attrs.get("axis")} & set("XYZ"))
-    if not set(axes) <= {dim for name in cartesian for dim in labels.coords[name].dims}:
+    by_axis = {cartesian_axis(name, numeric[name]): name for name in sorted(numeric, key=len, reverse=True)}
+    cartesian = sorted(name for axis, name in by_axis.items() if axis)
+    spanned = {dim for name in cartesian for dim in labels.coords[name].dims}
+    if others := [dim for dim in axes if dim not in spanned]:
         # Whole numbers along a single axis are most likely the points' names, not their positions.
         is_numbering = len(axes) == 1 and axes[0] in numeric and labels.coords[axes[0]].values.dtype.kind != "f"
-        cartesian = axes if set(axes) <= set(numeric) and not is_numbering else []
+        is_layered = len(cartesian) > 1 and all(is_level(dim, Coordinate((), np.empty(0), {})) for dim in others)
+        is_listed = any(len(numeric[name].dims) > 1 or name not in labels.dims for name in cartesian)
+        if not (is_layered and (is_listed or not set(others) <= set(numeric))):
+            cartesian = axes if set(axes) <= set(numeric) and not is_numbering else []
     if not (names := geographic or tuple(cartesian)):
         return None
     values = np.stack([np.broadcast_to(coordinate(variable, name), variable.grid) for name in names])

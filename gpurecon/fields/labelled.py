@@ -8,9 +8,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..backend import is_device_array
-from ..files.roles import field_names, time_dim
 from ..messages import message
+from ..roles import attributes_of, field_names, geographic_kind, latitude_longitude, time_dim
 from .alignment import aligned
 from .layout import Coordinate, Labels, Layout, Variable
 
@@ -53,13 +52,16 @@ def variable_of(name: Any, array: Any, time_axis: int | str | None) -> Variable:
         raise ValueError(message("{}; name one of {} with `time_axis`", problem, list(dims)))
     if len(dims) < 2 or not array.size:
         raise ValueError(f"the data must have points and snapshots; got sizes {dict(array.sizes)}")
+    # Of several latitudes the first counts, so the one that the array lists goes before the others.
+    geographic = latitude_longitude(array) or ()
+    rivals = [key for key, label in array.coords.variables.items() if key not in geographic and geographic_kind(key)]
     coords = {
         str(key): Coordinate(label.dims, np.array(label.values), _without_bounds(label.attrs))
-        for key, label in array.coords.items()
+        for key, label in sorted(array.coords.variables.items(), key=lambda item: item[0] in rivals)
         if time not in label.dims and label.dtype.kind != "V" and not _is_stacked(array, key)
     }
     grid = tuple(dim for dim in dims if dim != time)
-    labels = Labels(grid, str(time), coords, dict(array.attrs))
+    labels = Labels(grid, str(time), coords, attributes_of(array))
     return Variable(name, tuple(array.sizes[dim] for dim in grid), dims.index(time), labels)
 
 
@@ -73,9 +75,9 @@ def values_on_grid(array: Any, variable: Variable, title: str) -> Any:
         at = variable.time_axis
         order = labels.dims if time is None else (*labels.dims[:at], time, *labels.dims[at:])
         array = array if array.dims == order else array.transpose(*order)
-    # xarray has no public word for "still in its file".
-    is_array = array.variable._in_memory or array.chunks or is_device_array(array.variable._data)
-    return array.data if is_array else array.variable
+    from ..roles.lazy import is_in_file
+
+    return array.variable if is_in_file(array.variable) else array.data
 
 
 def times_of(arrays: Sequence[Any], layout: Layout) -> Times | None:
@@ -101,7 +103,7 @@ def times_along(array: Any, dim: str | None, name: str) -> Times:
 
     return {
         name if key == dim else key: xarray.Variable(
-            (name,) * label.ndim, label.values, _without_bounds(label.attrs), _calendar(label.encoding)
+            (name,) * label.ndim, _with_zone(label), _without_bounds(label.attrs), _calendar(label.encoding)
         )
         for key, label in array.coords.items()
         if (label.dims == (dim,) or (key == name and not label.ndim)) and not _is_stacked(array, key)
@@ -152,6 +154,11 @@ def _time_among(array: Any, extra: list[str], labels: Labels, title: str) -> str
 def _is_stacked(array: Any, key: Any) -> bool:
     """Whether `key` holds the tuples of a stacked dimension, whose levels are coordinates of their own."""
     return key in array.dims and array.get_index(key).nlevels > 1
+
+
+def _with_zone(label: Any) -> Any:
+    """NumPy's dates have no time zone, so those that do stay pandas'."""
+    return label.to_index() if label.ndim and getattr(label.dtype, "tz", None) else label.values
 
 
 def _without_bounds(attrs: dict[str, Any]) -> dict[str, Any]:

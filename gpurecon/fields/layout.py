@@ -22,6 +22,10 @@ class Coordinate(NamedTuple):
     values: HostArray
     attrs: dict[str, Any]
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.values.dtype
+
 
 @dataclass(frozen=True, eq=False)
 class Labels:
@@ -64,6 +68,10 @@ class Layout:
     is_components: bool = False
     run_axis: int | str | None = None
     """The axis that counted runs in the training data, or the coordinate along time that told them apart."""
+    axes: dict[Any, str] = field(default_factory=dict)
+    """The roles that the caller gave to dimensions."""
+    inputs: tuple[str, ...] = ()
+    """The files that the training data came from, which no output replaces. They are not saved."""
 
     @property
     def is_labelled(self) -> bool:
@@ -88,6 +96,21 @@ class Layout:
     def point_offsets(self) -> tuple[int, ...]:
         """Where each grid's points start, and their number in all."""
         return Axis.of([self.variables[group[0]].size for group in self.grids]).offsets
+
+    @cached_property
+    def grid_titles(self) -> list[str]:
+        """The variables that a sensor on each grid reads."""
+        return [", ".join(str(self.variables[number].name) for number in group) for group in self.grids]
+
+    @cached_property
+    def station_names(self) -> list[str] | None:
+        """Where the points are stations that have names of their own."""
+        labels = self.variables[0].labels
+        for label in labels.coords.values() if labels and len(self.grids) == 1 and len(labels.dims) == 1 else ():
+            if label.attrs.get("cf_role") == "timeseries_id" and label.dims and label.dtype.kind in "OSUT":
+                names = label.values.astype(str).tolist()
+                return names if len({name.strip().casefold() for name in names} - {""}) == len(names) else None
+        return None
 
     def grid_of(self, number: int) -> int:
         return next(grid for grid, group in enumerate(self.grids) if number in group)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Table
+from ..files.meshes.carried import is_mesh
 from . import labelled
 from .layout import Labels, Layout, Variable
 
@@ -27,12 +28,14 @@ def created(
     import xarray
 
     times = times and {name: label if label.ndim else label.set_dims(name) for name, label in times.items()}
+    # NetCDF has no time zones, so such dates are written in UTC.
+    times = times and {n: xarray.Variable(t.dims, t.values, t.attrs, t.encoding) for n, t in times.items()}
     shells, variables = {}, with_labels(layout)
     for variable in variables:
         assert variable.labels is not None
         values = np.broadcast_to(0, variable.shape(n_times))
         shells[variable.name] = labelled.to_dataarray(values, variable, variable.labels.time_dim, times)
-    shell = xarray.Dataset(shells, attrs=_storable(layout.attrs))
+    shell = without_mesh(xarray.Dataset(shells, attrs=_storable(layout.attrs)))
     coordinates = shell.drop_vars(list(shells)).reset_coords()
     for label in coordinates.variables.values():
         label.attrs = _storable(label.attrs)
@@ -57,6 +60,11 @@ def created(
     return tables
 
 
+def without_mesh(data: Any) -> Any:
+    """NetCDF gets the positions and sizes of the cells, but not the VTK file that they came with."""
+    return data.drop_vars([name for name, label in data.coords.variables.items() if is_mesh(label)])
+
+
 def with_labels(layout: Layout) -> list[Variable]:
     """The variables, with names and dimensions made up where they have none."""
     variables = []
@@ -74,7 +82,7 @@ def _of_errors(attrs: dict[str, Any], name: str) -> dict[str, Any]:
     described = {"long_name": f"standard error of {attrs.get('long_name', name)}"}
     if "standard_name" in attrs:
         described["standard_name"] = f"{attrs['standard_name']} standard_error"
-    return described | {key: attrs[key] for key in ("units",) if key in attrs}
+    return described | {key: attrs[key] for key in ("units", "grid_mapping", "cell_measures") if key in attrs}
 
 
 def _storable(attrs: dict[str, Any]) -> dict[str, Any]:

@@ -6,23 +6,29 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..backend import Table, check_disk, host_dtype, written_through
+from ..backend.memory import scratch
 from ..files.atomic import atomic, check_target
 from ..files.npy_writer import NpyWriter
-from . import labelled
+from . import labelled, mesh_output
+from .geometry import Geometry, geometry_of
 from .layout import Layout
 from .netcdf_output import created, with_labels
+from .results import wrap
 from .snapshots import variables_of
+
+SUFFIXES = (".nc", ".npy", ".pvd")
 
 
 @dataclass(frozen=True, eq=False)
 class Output:
-    """`target` is a path ending in .nc or .npy, or the caller's own arrays. `with_std` adds the standard errors."""
+    """`target` is a path ending in .nc, .npy or .pvd, or the caller's own arrays. `with_std` adds the errors."""
 
     target: Any
     overwrite: bool
@@ -31,6 +37,8 @@ class Output:
     n_times: int
     times: labelled.Times | None
     with_std: bool = False
+    coords: Any = None
+    """The option of that name, or the Geometry that it gave."""
 
     def check(self) -> None:
         """Refuse now what would fail after the work."""
@@ -38,12 +46,15 @@ class Output:
             self._target_tables()
             return
         path = Path(self.target)
-        if path.suffix not in (".nc", ".npy"):
-            raise ValueError(f"out must end in .nc or .npy, or be an array to write into; got {path}")
+        if path.suffix not in SUFFIXES:
+            raise ValueError(f"out must end in .nc, .npy or .pvd, or be an array to write into; got {path}")
         if path.suffix == ".npy" and len(self.layout.variables) > 1:
             raise ValueError(f"{path} can hold one array, but there are the variables {self.layout.names}; use .nc")
         for target in self._paths:
-            check_target(target, overwrite=self.overwrite)
+            check_target(target, overwrite=self.overwrite, inputs=self.layout.inputs)
+        if path.suffix == ".pvd":
+            mesh_output.check_series(path, self.overwrite, self.layout.inputs)
+            _ = self._mesh_writer
         size = sum(variable.size for variable in self.layout.variables) * self.n_times
         check_disk(size * self.dtype.itemsize * len(self._kinds), path.resolve().parent)
 
@@ -53,6 +64,19 @@ class Output:
         self.check()
         if self.is_array:
             yield self._target_tables()
+            return
+        if Path(self.target).suffix == ".pvd":
+            # A field is computed by blocks of points, but VTK takes it by steps.
+            yield self._scratch
+            steps: Any = (
+                {
+                    ending: [table.array[step] for table in tables]
+                    for (ending, _), tables in zip(self._kinds, self._scratch, strict=True)
+                }
+                for step in range(self.n_times)
+            )
+            times = mesh_output.step_times(self.times, self.n_times)
+            self._mesh_writer.write_series(Path(self.target), steps, *times, self.overwrite)
             return
         with ExitStack() as stack:
             paths = [stack.enter_context(atomic(path, overwrite=self.overwrite)) for path in self._paths]
@@ -67,6 +91,9 @@ class Output:
             return list(self.target) if self.with_std else [self.target]
         if Path(self.target).suffix == ".npy":
             return [self.layout.by_variable([np.load(path, mmap_mode="r")]) for path in self._paths]
+        if Path(self.target).suffix == ".pvd":
+            times = self.times and {name: label for name, label in self.times.items() if label.ndim}
+            return [wrap(self.layout, tables, times, is_single=False) for tables in self._scratch]
         import xarray
 
         # Closed, the file can be moved or replaced; xarray opens it again to read.
@@ -89,6 +116,16 @@ class Output:
     def _paths(self) -> list[Path]:
         path = Path(self.target)
         return [path.with_stem(path.stem + ending) for ending, _ in self._kinds] if path.suffix == ".npy" else [path]
+
+    @cached_property
+    def _mesh_writer(self) -> mesh_output.MeshWriter:
+        geometry = self.coords if isinstance(self.coords, Geometry) else geometry_of(self.layout, self.coords)
+        return mesh_output.MeshWriter(self.layout, geometry)
+
+    @cached_property
+    def _scratch(self) -> list[list[Table]]:
+        sizes = [variable.size for variable in self.layout.variables]
+        return [[Table(scratch((self.n_times, size), dtype), 0) for size in sizes] for _, dtype in self._kinds]
 
     def _target_tables(self) -> list[list[Table]]:
         if self.with_std and not (isinstance(self.target, tuple) and len(self.target) == 2):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from ..backend import HostArray, unmasked
 from ..messages import keyword, message
-from . import labelled
+from . import frames, labelled
 from .alignment import aligned
 from .layout import Layout, Variable
 from .snapshots import variables_of
@@ -29,6 +30,10 @@ def per_row(value: Any, layout: Layout, name: str) -> HostArray:
 
 def on_grid(value: Any, variable: Variable, name: str) -> HostArray:
     """`value` at each point of `variable`, flat. Masked values become NaN."""
+    if isinstance(value, str | os.PathLike):
+        value = _static(value, variable)
+    elif frames.is_pandas(value):
+        value = frames.as_new_data(value, variable)
     if labelled.is_dataarray(value) and (labels := variable.labels):
         value = aligned(value, variable, keyword(name), partial=True)
         value = value.squeeze([dim for dim in value.dims if dim not in labels.dims and value.sizes[dim] == 1])
@@ -46,6 +51,14 @@ def on_grid(value: Any, variable: Variable, name: str) -> HostArray:
         text = "{} must be one number or have the grid's shape {}; got shape {}"
         raise ValueError(message(text, keyword(name), grid, values.shape))
     return np.broadcast_to(values, grid).ravel()
+
+
+def _static(path: Any, variable: Variable) -> Any:
+    """The map in a file. One with no names for its dimensions lies on the grid as it is."""
+    from ..files import open_static
+
+    static = open_static(path)
+    return static if variable.labels and set(static.dims) & set(variable.labels.dims) else static.values
 
 
 def require(values: HostArray, is_good: HostArray, name: str, rule: str) -> None:

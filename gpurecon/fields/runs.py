@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..backend import adopted, namespace
-from ..files.roles import run_coordinate
 from ..messages import message
+from ..roles import run_coordinate
 from . import labelled
 
 

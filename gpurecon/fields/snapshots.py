@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..backend import HostArray, Matrix, Table, adopted, host_dtype, is_device_array, to_host
-from ..files.roles import run_coordinate
+from ..files.packing import Unpacked
 from ..messages import message
-from . import labelled
+from ..roles import checked_axes, run_coordinate
+from . import frames, intake, labelled
 from .layout import Components, Layout, Variable
 from .runs import RunAxis, ndim
 
@@ -41,17 +42,26 @@ class Snapshots:
         return self.matrix.tables[0][0].array
 
 
-def training_snapshots(data: Any, time_axis: int | str | None, run_axis: int | str | bool | None = None) -> Snapshots:
-    """Data whose layout is yet to be learnt: an array, a dict or Dataset of them, or a list of runs of those."""
-    first = _runs(data)[0]
+def training_snapshots(
+    data: Any, time_axis: int | str | None, run_axis: int | str | bool | None = None, axes: Any = None
+) -> Snapshots:
+    """Data whose layout is yet to be learnt: an array, a dict or Dataset of them, a path, or a list of such runs."""
+    given = checked_axes(axes)
+    run_axis = next((dim for dim, role in given.items() if role == "run"), None) if run_axis is None else run_axis
+    known = given | ({run_axis: "run"} if isinstance(run_axis, str) else {})
+    runs, (time_axis, *_) = zip(*(intake.first_taken(run, time_axis, known) for run in _runs(data)), strict=True)
+    first = runs[0]
     if axis := RunAxis.of(first, run_axis):
         time_axis, first = _without(axis, time_axis, first), axis.split(first)[0]
     layout = _layout_of(first, time_axis)
+    intake.require_space(first, layout, given, runs_too=run_axis is False)
     if axis:
         run_axis = axis.position if axis.name is None else axis.name
     elif run_axis is None and layout.is_labelled:
         run_axis = run_coordinate(variables_of(first, layout, "the data")[0])
-    snapshots = _read(data, replace(layout, run_axis=None if isinstance(run_axis, bool) else run_axis))
+    inputs = tuple(path for run in (*_runs(data), *runs) for path in intake.inputs_of(run))
+    run_axis = None if isinstance(run_axis, bool) else run_axis
+    snapshots = _read(runs, replace(layout, run_axis=run_axis, axes=given, inputs=inputs))
     _, n_times = snapshots.matrix.shape
     if n_times < 2:
         raise ValueError(f"the data hold {n_times} snapshot{'s' * (n_times != 1)}; at least 2 are needed to learn from")
@@ -60,7 +70,9 @@ def training_snapshots(data: Any, time_axis: int | str | None, run_axis: int | s
 
 def new_snapshots(data: Any, layout: Layout, dtype: np.dtype[Any]) -> Snapshots:
     """Data that must fit `layout`, to be read as `dtype`."""
-    snapshots = _read(data, layout)
+    runs = [intake.taken(run, layout) for run in _runs(data)]
+    inputs = tuple(path for run in runs for path in intake.inputs_of(run))
+    snapshots = _read(runs, replace(layout, inputs=(*layout.inputs, *inputs)) if inputs else layout)
     if snapshots.matrix.dtype.kind == "c" and dtype.kind != "c":
         raise ValueError("the data are complex, but the training data were real; pass their real part or fit again")
     if not snapshots.matrix.shape[1]:
@@ -70,7 +82,7 @@ def new_snapshots(data: Any, layout: Layout, dtype: np.dtype[Any]) -> Snapshots:
 
 def as_array(values: Any, title: str) -> Any:
     """`values` as an array of numbers. One in a file, in Dask or on a device stays there."""
-    values = adopted(values)
+    values = frames.numbers(values) if frames.is_pandas(values) else Unpacked.of(adopted(values))
     is_lazy = hasattr(values, "chunks") or hasattr(values, "chunking")
     if not (is_lazy or is_device_array(values) or np.ma.isMaskedArray(values) or isinstance(values, np.memmap)):
         values = to_host(values)
@@ -92,7 +104,9 @@ def _runs(data: Any) -> list[Any]:
         return [data]
     if not data:
         raise ValueError("the data are an empty list; pass an array of points by snapshots")
-    return list(data) if any(isinstance(run, Mapping) or getattr(run, "ndim", 0) > 1 for run in data) else [data]
+    are_runs = any(isinstance(run, list) and intake.is_path(run) for run in data)
+    are_runs = are_runs or any(isinstance(run, Mapping) or getattr(run, "ndim", 0) > 1 for run in data)
+    return list(data) if are_runs else [data]
 
 
 def _layout_of(run: Any, time_axis: int | str | None) -> Layout:
@@ -169,8 +183,7 @@ def run_axis_of(data: Any, layout: Layout) -> RunAxis | None:
     return RunAxis.of(array, layout.run_axis) if is_stacked else None
 
 
-def _read(data: Any, layout: Layout) -> Snapshots:
-    given = _runs(data)
+def _read(given: Sequence[Any], layout: Layout) -> Snapshots:
     axes = [run_axis_of(run, layout) for run in given]
     runs = [run for part, axis in zip(given, axes, strict=True) for run in (axis.split(part) if axis else [part])]
     tables, times, singles = [], [], []

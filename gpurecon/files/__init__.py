@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .opening import open_field as open_field
     from .opening import open_static as open_static
-    from .readings import ReadingsTable as ReadingsTable
-    from .readings import read_readings as read_readings
-    from .readings import readings_template as readings_template
-    from .sheets import write_table as write_table
-    from .stations import Stations as Stations
-    from .stations import read_stations as read_stations
     from .summary import Description as Description
     from .summary import describe as describe
+    from .tables.readings import ReadingsTable as ReadingsTable
+    from .tables.readings import read_readings as read_readings
+    from .tables.readings import readings_template as readings_template
+    from .tables.sheets import write_table as write_table
+    from .tables.stations import Stations as Stations
+    from .tables.stations import read_stations as read_stations
 
 _MODULES = {
     "opening": ("open_field", "open_static"),
-    "readings": ("ReadingsTable", "read_readings", "readings_template"),
-    "sheets": ("write_table",),
-    "stations": ("Stations", "read_stations"),
+    "tables.readings": ("ReadingsTable", "read_readings", "readings_template"),
+    "tables.sheets": ("write_table",),
+    "tables.stations": ("Stations", "read_stations"),
     "summary": ("Description", "describe"),
 }
 

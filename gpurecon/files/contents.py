@@ -1,12 +1,13 @@
 """Which arrays of one file are fields, and which are their coordinates."""
 
+import math
 import re
 from collections.abc import Sequence
 
 import numpy as np
 import xarray
 
-from . import roles
+from .. import roles
 from .formats import Stored
 from .packing import small_values, value_attributes
 from .sources import Source, leaf
@@ -18,8 +19,8 @@ POSITION_TABLES = ("xy", "xyz", "coords", "coordinates", "positions", "points", 
 class Contents:
     """The arrays of one open file. They are labelled if the file names their axes, and else bare."""
 
-    def __init__(self, source: Source, arrays: dict[str, Stored], coords: Sequence[str] = ()) -> None:
-        self.source, self.arrays = source, arrays
+    def __init__(self, source: Source, arrays: dict[str, Stored], coords: Sequence[str] = (), n_files: int = 1) -> None:
+        self.source, self.arrays, self.n_files = source, arrays, n_files
         self.coords = [self.require(name) for name in coords]
         # Values of no size stand in for the data, so that finding the roles reads nothing.
         hollow = {
@@ -27,14 +28,7 @@ class Contents:
             for name, a in arrays.items()
             if a.dims is not None and len(set(a.dims)) == len(a.dims)
         }
-        listed = {name for a in arrays.values() for name in str(a.attrs.get("coordinates", "")).split()}
-        labels = {
-            name: variable
-            for name, variable in hollow.items()
-            if name in (*variable.dims, *listed, *self.coords)
-            or (variable.ndim < 2 and roles.is_time(name, variable))
-            or (self.is_position(name) and not any(map(roles.is_time_name, variable.dims)))
-        }
+        labels = {name: hollow[name] for name in (*roles.label_names(hollow), *self.coords) if name in hollow}
         rest = {name: variable for name, variable in hollow.items() if name not in labels}
         try:
             self.labelled = xarray.Dataset(rest, xarray.Coordinates(labels, indexes={}))
@@ -65,9 +59,13 @@ class Contents:
             return over_time
         numeric = roles.numeric_names(self.labelled)
         numeric += [n for n, a in self.arrays.items() if a.dims is None and a.dtype.kind in "iufc"]
-        fewest = 1 if any(roles.is_time(n, c.variable) for n, c in self.labelled.coords.items()) else 2
+        has_time = any(roles.is_time(n, c.variable) for n, c in self.labelled.coords.items())
+        most = max((len(self.arrays[name].shape) for name in numeric if not self.is_table(name)), default=0)
+        fewest = 1 if has_time or (self.n_files > 1 and most == 1) else 2
         shapes = {name: self.arrays[name].shape for name in numeric if name not in self.coords}
         shapes = {name: shape for name, shape in shapes.items() if len(shape) >= fewest and all(shape)}
+        if fewest == 1:
+            shapes = {n: shape for n, shape in shapes.items() if math.prod(shape) > 1 and not self.is_table(n)}
 
         def serves(name: str, field: tuple[int, ...]) -> bool:
             shape = shapes[name]
@@ -79,11 +77,12 @@ class Contents:
 
         return [name for name in shapes if not any(serves(name, field) for field in shapes.values())]
 
+    def is_table(self, name: str) -> bool:
+        """Whether an array has a usual name for positions."""
+        return self.is_position(name) or name.lower() in POSITION_TABLES
+
     def is_position(self, name: str) -> bool:
-        array = self.arrays[name]
-        return name.lower() in CARTESIAN or any(
-            roles.geographic_claim(name, array, kind) for kind in ("latitude", "longitude")
-        )
+        return roles.is_position(name, self.arrays[name])
 
     def read(self, name: str, dims: tuple[str, ...], shape: tuple[int, ...] | None = None) -> xarray.Variable:
         array = self.arrays[name]

@@ -17,6 +17,8 @@ from ..backend import HostArray
 
 # The NetCDF and HDF5 C libraries must not be entered by two threads at once.
 _LOCK = threading.RLock()
+TIME_ATTRIBUTES = ("time_coverage_start", "time", "Time", "t")
+"""Those that date a file of one snapshot."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Stored:
     chunks: tuple[int, ...] | None = None
     column_major: bool = False
     sliceable: bool = True  # False where any read costs as much as reading it all
+    stays_open: bool = False  # whether `fetch` can be kept and pickled, where opening again would be dear
+    of_file: Mapping[str, Any] = field(default_factory=dict)  # the attributes of its file
 
     def whole(self) -> HostArray:
         return np.asarray(self.fetch((slice(None),) * len(self.shape)))
@@ -49,7 +53,7 @@ def plain_attributes(attributes: Mapping[str, Any]) -> dict[str, Any]:
             value = value.flat[0]
         if isinstance(value, bytes):
             value = value.decode(errors="replace")
-        items = value if isinstance(value, list | np.ndarray) else [value]
+        items = value if isinstance(value, list) else value.flat[:1] if isinstance(value, np.ndarray) else [value]
         if isinstance(value, str) or all(isinstance(item, int | float | np.number) for item in items):
             kept[name] = value
     return kept
@@ -65,6 +69,7 @@ def netcdf(path: Path, stack: ExitStack) -> dict[str, Stored]:
     if root.data_model.startswith("NETCDF3") and path.stat().st_size < (needed := _classic_size(root)):
         raise EOFError(f"it is cut off at {path.stat().st_size:,} of {needed:,} bytes")
     arrays, groups = {}, [root]
+    of_file = {name: root.getncattr(name) for name in root.ncattrs() if name in TIME_ATTRIBUTES}
     for group in groups:
         groups.extend(group.groups.values())
         for name, variable in group.variables.items():
@@ -76,6 +81,7 @@ def netcdf(path: Path, stack: ExitStack) -> dict[str, Stored]:
                 dims=variable.dimensions,
                 attrs=attrs,
                 chunks=tuple(chunks) if isinstance(chunks, list) else None,
+                of_file=of_file,
             )
     return arrays
 
@@ -122,9 +128,11 @@ def hdf5(path: Path, stack: ExitStack) -> dict[str, Stored]:
     }
     arrays = {}
     for name, data in datasets.items():
+        owners = (data.file, data.parent, data)
+        of_file = plain_attributes({k: one.attrs[k] for one in owners for k in TIME_ATTRIBUTES if k in one.attrs})
         dims = (name.rpartition("/")[2],) if data.is_scale and data.ndim == 1 else axes[name]
         attrs = plain_attributes({k: data.attrs[k] for k in data.attrs if not k.isupper()})
-        arrays[name] = wrap(data, dims=dims if all(dims) else None, attrs=attrs, chunks=data.chunks)
+        arrays[name] = wrap(data, dims=dims if all(dims) else None, attrs=attrs, chunks=data.chunks, of_file=of_file)
     return arrays
 
 

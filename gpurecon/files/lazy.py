@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
-import xarray
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
@@ -29,28 +29,39 @@ class Piece:
     shape: tuple[int, ...]
     chunks: tuple[int, ...]
     packing: Packing
-    held: HostArray | None  # the stored values, where the format cannot read a part
+    fetch: Any  # None where the file is opened again for each read
+    versions: int | None  # the stored axis along which versions are merged; `shape` and `chunks` lack it
 
     @classmethod
-    def of(cls, source: Source, name: str, array: Stored) -> "Piece":
+    def of(cls, source: Source, name: str, array: Stored, versions: int | None = None) -> "Piece":
         chunks = list(array.chunks or array.shape)
-        held = None
+        fetch = array.fetch if array.stays_open else None
         if not array.sliceable:
             held = array.whole()
-            held.flags.writeable = False
+            held.flags.writeable, fetch = False, held.__getitem__
         elif array.chunks is None:
             slowest = -1 if array.column_major else 0
             chunks[slowest] = max(1, 2**20 * chunks[slowest] // math.prod(chunks))
-        return cls(source, name, array.shape, tuple(map(min, chunks, array.shape)), Packing.of(array), held)
+        axes = [axis for axis in range(len(chunks)) if axis != versions]
+        shape, sides = tuple(array.shape[a] for a in axes), tuple(min(chunks[a], array.shape[a]) for a in axes)
+        return cls(source, name, shape, sides, Packing.of(array), fetch, versions)
 
     @contextmanager
     def reader(self) -> Iterator[Any]:
         """A function from a tuple of slices to the stored values."""
-        if self.held is not None:
-            yield self.held.__getitem__
-            return
-        with self.source.opened() as arrays:
-            yield arrays[self.name].fetch
+        with nullcontext() if self.fetch else self.source.opened() as arrays:
+            fetch = self.fetch if arrays is None else arrays[self.name].fetch
+            yield fetch if self.versions is None else partial(self._merged, fetch, self.versions)
+
+    def _merged(self, fetch: Any, axis: int, key: tuple[slice, ...]) -> HostArray:
+        stored = np.asarray(fetch((*key[:axis], slice(None), *key[axis:])))
+        is_present = ~np.isnan(self.packing.unpack(stored.copy()))
+        return np.take_along_axis(stored, is_present.argmax(axis, keepdims=True), axis).squeeze(axis)
+
+    def snapshot(self, axis: int | None, step: int) -> HostArray:
+        key = [slice(step, step + 1) if number == axis else slice(0, size) for number, size in enumerate(self.shape)]
+        with self.reader() as fetch:
+            return self.packing.unpack(np.array(fetch(tuple(key))))
 
 
 class Joined(BackendArray):
@@ -74,7 +85,7 @@ class Joined(BackendArray):
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
 
     def _read(self, key: tuple[Any, ...]) -> HostArray:
-        picks = [np.atleast_1d(_indices(part, size)) for part, size in zip(key, self.shape, strict=True)]
+        picks = [_indices(part, size) for part, size in zip(key, self.shape, strict=True)]
         out = np.empty([len(pick) for pick in picks], self.dtype)
         if out.size:
             out = self._fill(out, picks)
@@ -99,32 +110,18 @@ class Joined(BackendArray):
         return out
 
 
-class _Blanked(BackendArray):
-    def __init__(self, values: xarray.Variable, is_blank: xarray.Variable) -> None:
-        self.values, self.is_blank, self.shape, self.dtype = values, is_blank, values.shape, values.dtype
-
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> HostArray:
-        return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._read)
-
-    def _read(self, key: tuple[Any, ...]) -> HostArray:
-        index = dict(zip(self.values.dims, key, strict=True))
-        return self.values.isel(index).where(~self.is_blank.isel(index, missing_dims="ignore")).values
-
-
-def blanked(array: xarray.DataArray, is_blank: xarray.Variable) -> xarray.DataArray:
-    """`array` with NaN where `is_blank`. Unlike `where`, it reads no value yet."""
-    values = array.variable if array.dtype.kind in "fc" else array.variable.astype(float)
-    return array.copy(deep=False, data=indexing.LazilyIndexedArray(_Blanked(values, is_blank)))
-
-
 def _indices(part: Any, size: int) -> Any:
-    return np.arange(*part.indices(size)) if isinstance(part, slice) else part
+    """A range for adjacent ones, since listing a million cells takes longer than reading them."""
+    if isinstance(part, slice):
+        return range(size)[part] if part.step in (None, 1) else np.arange(*part.indices(size))
+    return np.atleast_1d(part)
 
 
-def _take(fetch: Any, picks: list[HostArray]) -> HostArray:
+def _take(fetch: Any, picks: list[Any]) -> HostArray:
     """Read the box around the picked indices, which every format does quickly, and pick from that."""
-    box = np.asarray(fetch(tuple(slice(int(pick.min()), int(pick.max()) + 1) for pick in picks)))
+    sides = [slice(p.start, p.stop) if isinstance(p, range) else slice(int(p.min()), int(p.max()) + 1) for p in picks]
+    box = np.asarray(fetch(tuple(sides)))
     for axis, pick in enumerate(picks):
-        if (np.diff(pick) != 1).any():
+        if not isinstance(pick, range) and (np.diff(pick) != 1).any():
             box = box.take(pick - pick.min(), axis)
     return box

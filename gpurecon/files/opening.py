@@ -1,18 +1,20 @@
 """Opening fields and masks from users' files."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 import xarray
 
-from ..messages import message
-from . import roles
+from .. import roles
 from .atomic import PathLike
 from .contents import Contents
-from .layout import bare_positions, fixed_labels, layout_of
+from .gathering import Gathering
+from .layout import bare_positions, fixed_labels
 from .packing import small_values, value_attributes
-from .record import Record, together
 from .sources import find_sources
+from .span import Span, checked_span
+from .stepped import is_stepped
 
 
 def open_field(
@@ -22,27 +24,38 @@ def open_field(
     time_axis: int | str | None = None,
     coords: Sequence[str] = (),
     as_runs: bool = False,
+    span: Span | None = None,
+    axes: Mapping[str, str] | None = None,
+    dayfirst: bool | None = None,
+    decimal: str | None = None,
 ) -> xarray.Dataset:
     """Open fields from files, joined in time order. Values are read when, and as far as, they are indexed.
 
     Parameters
     ----------
     paths
-        Files or folders of NetCDF, Zarr, HDF5, .npy, .npz or MATLAB data.
+        Files or folders of NetCDF, Zarr, HDF5, NumPy, MATLAB, GRIB, OpenFOAM, VTK, XDMF, EnSight or text tables.
     variables
-        The fields wanted. Needed if there are several.
+        The fields wanted. Needed if there are several. A vector gives a variable for each component.
     time_axis
         The axis that is time, by number or by name. Needed for a bare array, unless it is
-        (points, snapshots) with no more snapshots than points.
+        (points, snapshots) with no more snapshots than points. "file" makes each file one snapshot.
     coords
         The arrays that hold positions. Those called x, y, z, lat or lon are found unasked.
+        For a table of stations, the path of their list.
     as_runs
         Whether each of `paths` is a run of its own. They follow each other in time, numbered by a coordinate `run`.
+    span
+        The first and the last time to keep, either None: dates, the files' own numbers, or else positions from 0.
+    axes
+        As for `fit`: "space", "component" or "run" for a dimension whose name does not tell.
+    dayfirst, decimal
+        For text tables, as for `read_readings`.
 
     Returns
     -------
     xarray.Dataset
-        The fields as floats, NaN where missing, with their coordinates. It keeps no file open.
+        The fields as floats, NaN where missing, with their coordinates. It keeps no input open.
 
     Examples
     --------
@@ -55,26 +68,18 @@ def open_field(
     (('point', 'time'), ['x', 'y'])
     """
     variables, coords = ([names] if isinstance(names, str) else names for names in (variables, coords))
-    records: dict[str, Record] = {}
-    found: dict[str, str] = {}
+    gathering = Gathering(variables, time_axis, coords, checked_span(span), roles.checked_axes(axes), dayfirst, decimal)
     groups = list(paths) if as_runs and not isinstance(paths, str | os.PathLike) else [paths]
-    for run, source in ((run, source) for run, group in enumerate(groups) for source in find_sources(group)):
-        with source.opened() as arrays:
-            contents = Contents(source, arrays, coords)
-            if variables:
-                here = {name: key for name in variables if (key := contents.find(name))}
-                here = here or {variables[0]: contents.require(variables[0])}
-            else:
-                here = {name: name for name in contents.candidates()}
-                _require_one([*found, *(name for name in here if name not in found)], bool(here), contents)
-            found |= here
-            for name in dict.fromkeys(here.values()):
-                layout = layout_of(contents, name, time_axis)
-                records.setdefault(name, Record(name)).add(source, arrays[name], layout, run)
-    for name in variables:
-        if name not in found:
-            contents.require(name)
-    return together([records[name] for name in dict.fromkeys(found[name] for name in variables or found)])
+    for run, group in enumerate(groups):
+        sources = find_sources(group)
+        gathering.inputs += [str(source.path) for source in sources]
+        if is_stepped(sources[0], decimal):
+            gathering.add_series(sources, run)
+        else:
+            alike = Counter(source.pattern for source in sources)
+            for source in sources:
+                gathering.add_file(source, alike[source.pattern], run)
+    return gathering.dataset()
 
 
 def open_static(path: PathLike, variable: str | None = None) -> xarray.DataArray:
@@ -101,16 +106,3 @@ def open_static(path: PathLike, variable: str | None = None) -> xarray.DataArray
             positions = fixed_labels(contents, name, time)
         static = xarray.DataArray(small_values(array), positions, dims, name, value_attributes(array))
     return static.squeeze(time) if time else static
-
-
-def _require_one(names: list[str], any_here: bool, contents: Contents) -> None:
-    if not any_here:
-        held = ", ".join(f"{name} {array.shape}" for name, array in contents.arrays.items())
-        raise ValueError(f"{contents.source} holds no numeric field over time; it has {held or 'no array'}.")
-    if len(names) > 1:
-        holder = f"{contents.source} has" if all(name in contents.arrays for name in names) else "The files have"
-        raise ValueError(
-            message(
-                "{} several candidate variables: {}. Choose one or more with `variables`.", holder, ", ".join(names)
-            )
-        )

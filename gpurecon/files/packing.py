@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..backend import HostArray
-from .formats import Stored
+from ..roles.flags import flags, valid_range
+from .formats import Stored, plain_attributes, wrap
 
 _PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
 # These point to variables that are left behind, or describe the storage.
-_STORAGE = ("coordinates", "bounds", "climatology", "grid_mapping", "cell_measures", "ancillary_variables")
+_STORAGE = ("coordinates", "bounds", "climatology", "cell_measures", "ancillary_variables")
+_FLAGS = ("flag_values", "flag_meanings")
 _RANGES = ("valid_min", "valid_max", "valid_range", "actual_range")
 
 
@@ -31,7 +33,8 @@ class Packing:
         scale = float(np.ravel(attrs.get("scale_factor", 1))[0])
         offset = float(np.ravel(attrs.get("add_offset", 0))[0])
         markers = set()
-        for marker in (m for key in _PACKING[:2] for m in np.ravel(attrs.get(key, [])).tolist()):
+        declared = [m for key in _PACKING[:2] for m in np.ravel(attrs.get(key, [])).tolist()]
+        for marker in (*declared, *_stored_flags(array, scale, offset)):
             # Compared in the stored type, since 1e20 in float32 is not 1e20. Not every marker fits it.
             with suppress(ValueError, OverflowError, FloatingPointError), np.errstate(over="raise"):
                 markers.add(stored.type(float(marker) if isinstance(marker, str) else marker))
@@ -43,6 +46,10 @@ class Packing:
                 dtype = np.dtype(np.float64)
         unsigned = stored.kind == "i" and str(attrs.get("_Unsigned")).lower() == "true"
         return cls(tuple(m for m in markers if m == m), scale, offset, unsigned, dtype)
+
+    @property
+    def is_plain(self) -> bool:
+        return (self.scale, self.offset, self.unsigned) == (1, 0, False)
 
     def unpack(self, stored: HostArray, out: HostArray | None = None) -> HostArray:
         """The values, written to `out`, or else over `stored` where that is possible."""
@@ -68,28 +75,41 @@ def small_values(array: Stored) -> HostArray:
     if values.dtype.kind not in "iuf":
         return values.astype(str) if values.dtype.kind == "S" else values
     packing = Packing.of(array)
-    as_stored = (packing.scale, packing.offset, packing.unsigned) == (1, 0, False)
-    if as_stored and not any((values == marker).any() for marker in packing.markers):
+    if packing.is_plain and not any((values == marker).any() for marker in packing.markers):
         return values.astype(values.dtype.newbyteorder("="), copy=False)
     return packing.unpack(values)
 
 
 def value_attributes(array: Stored) -> dict[str, Any]:
     """The attributes that are still true of the values once they are unpacked and joined."""
-    dropped = (*_PACKING, *_STORAGE, *_RANGES)
-    return {key: value for key, value in array.attrs.items() if key not in dropped and key[:1] != "_"} | _valid_range(
-        array
-    )
+    dropped = (*_PACKING, *_STORAGE, *_RANGES, *(_FLAGS if flags(array.attrs, array.attrs).size else ()))
+    kept = {key: value for key, value in array.attrs.items() if key not in dropped and key[:1] != "_"}
+    return kept | valid_range(array.attrs, array.attrs)
 
 
-def _valid_range(array: Stored) -> dict[str, float]:
-    """As `valid_min` and `valid_max` of the values. Whole numbers on packed data are packed too."""
-    packing, both = Packing.of(array), np.ravel(array.attrs.get("valid_range", []))
-    ends = dict(zip(_RANGES, both, strict=False)) | {
-        key: np.ravel(array.attrs[key])[0] for key in _RANGES[:2] if key in array.attrs
-    }
-    return {
-        key: float(end) * packing.scale + packing.offset if end.dtype.kind in "iu" else float(end)
-        for key, end in ends.items()
-        if key in _RANGES[:2] and end.dtype.kind in "iuf" and packing.scale > 0
-    }
+def _stored_flags(array: Stored, scale: float, offset: float) -> list[Any]:
+    """Flags on packed integers may be declared unpacked, or with another sign."""
+    marks = flags(array.attrs, array.attrs)
+    if marks.size and array.dtype.kind in "iu":
+        marks = np.round((marks - offset) / scale).astype(np.int64) if marks.dtype.kind == "f" else marks
+        return marks.astype(array.dtype).tolist()
+    return marks.tolist()
+
+
+class Unpacked:
+    """An h5py or Zarr array whose attributes declare markers or packing, with those applied as it is read."""
+
+    def __init__(self, array: Any, packing: Packing) -> None:
+        self.array, self.packing = array, packing
+        self.shape, self.dtype, self.ndim, self.chunks = array.shape, packing.dtype, array.ndim, array.chunks
+
+    @classmethod
+    def of(cls, array: Any) -> Any:
+        """`array` itself if there is nothing to apply."""
+        if type(array).__module__.partition(".")[0] not in ("h5py", "zarr") or array.dtype.kind not in "iuf":
+            return array
+        packing = Packing.of(wrap(array, attrs=plain_attributes(dict(array.attrs))))
+        return array if packing.is_plain and not packing.markers else cls(array, packing)
+
+    def __getitem__(self, key: Any) -> HostArray:
+        return self.packing.unpack(np.asarray(self.array[key]))

@@ -1,12 +1,12 @@
 """The times of many files as one axis."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import xarray
 
 from ..backend import HostArray
+from ..roles.dates import decode_times
 from .sources import Source
 
 
@@ -26,27 +26,9 @@ def join_times(stored: Sequence[xarray.Variable], sources: Sequence[Source]) -> 
     values = np.concatenate([times.values for times in decoded])
     order = np.argsort(values, kind="stable")
     values = values[order]
-    if (repeats := np.flatnonzero(values[1:] == values[:-1])).size:
-        owners = np.repeat(np.arange(len(stored)), [times.size for times in stored])[order]
-        first, second = (sources[owner] for owner in owners[repeats[0] : repeats[0] + 2])
-        where = f"in {first}" if first is second else f"in {first} and in {second}"
-        raise ValueError(f"The time {time_text(values[repeats[0]])} occurs twice, {where}; leave one out.")
     # The first file's units may be unable to express the others' times, so only the calendar is kept.
     encoding = {key: value for key, value in decoded[0].encoding.items() if key == "calendar"}
     return xarray.Variable(stored[0].dims, values, decoded[0].attrs, encoding), order
-
-
-def decode_times(times: xarray.Variable, use_cftime: bool | None = None) -> xarray.Variable:
-    """Dates in the file's calendar, or the stored numbers if their units give none ("months since")."""
-    if times.dtype.kind not in "iuf":
-        return times
-    with warnings.catch_warnings():
-        # They only say that a date is outside NumPy's range, or that its origin is spelled loosely.
-        warnings.simplefilter("ignore")
-        try:
-            return xarray.coders.CFDatetimeCoder(use_cftime=use_cftime).decode(times).load()
-        except (ValueError, OverflowError):
-            return times
 
 
 def time_text(time: object) -> str:

@@ -17,7 +17,10 @@ def flatten(value: Any, arrays: dict[str, Any], path: str = "") -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
         return {"objects": [flatten(item, arrays, path) for item in value.ravel().tolist()], "shape": value.shape}
     if isinstance(value, np.generic | bytes) or hasattr(value, "ndim"):
-        name = f"{len(arrays)}_{path if path.isidentifier() else ''}"
+        # Variables share their mesh.
+        is_large = getattr(value, "nbytes", 0) > 2**12
+        known = (name for name, array in arrays.items() if array is value) if is_large else iter(())
+        name = next(known, f"{len(arrays)}_{path if path.isidentifier() else ''}")
         arrays[name] = value
         return {"scalar" if isinstance(value, np.generic | bytes) else "array": name}
     # Any other object, as an attribute may be, is kept as its text.

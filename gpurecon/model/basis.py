@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, expand_masked
+from ..backend import Array, HostArray, expand_masked, to_host
 from ..checks import check_count, check_energy
 from ..decomposition.modes import Decomposition, Spectrum
+from ..fields import labelled
 from ..linalg.basics import cast
 from ..linalg.rank import unexplained
 from ..training.prepare import Training
 from ..training.space import Space
+from .mode_files import write_modes
 from .projection import project
 
 
@@ -38,6 +42,8 @@ class Basis:
     method: str
     excess_error: float = 0.0
     """By what share the projection error is estimated to exceed the least possible: 0 for the exact method."""
+    times: labelled.Times | None = None
+    """Those of the training snapshots, if labelled. They are not saved with a model."""
 
     @classmethod
     def of(cls, training: Training, found: Decomposition) -> Basis:
@@ -53,6 +59,7 @@ class Basis:
             training.degrees,
             found.method,
             found.excess_error,
+            training.snapshots.times,
         )
 
     @property
@@ -99,26 +106,43 @@ class Basis:
     def project(self, data: Any) -> Array:
         """The coefficients (K, T) of snapshots laid out like the training data; (K,) for a single one.
 
-        A snapshot with gaps is fitted to the values it has; one with none gives NaN.
+        A snapshot with gaps is fitted to the values it has; one with none gives NaN. Snapshots that have
+        dates or other labels along time give a DataArray with those.
         """
         with self.space.runner.active():
             snapshots = self.space.read(data)
             coefficients = project(
                 self.space, self.patterns, self.spectrum, self.degrees, self.space.encoded(snapshots.matrix)
             )
-            return cast(coefficients[:, 0] if snapshots.is_single else coefficients, self.patterns.dtype)
+            coefficients = cast(coefficients[:, 0] if snapshots.is_single else coefficients, self.patterns.dtype)
+            if not snapshots.times or (labels := self.space.layout.variables[0].labels) is None:
+                return coefficients
+            import xarray
+
+            return xarray.DataArray(
+                to_host(coefficients), snapshots.times, ("mode", labels.time_dim)[: coefficients.ndim]
+            )
 
     def expand(self, coefficients: Any) -> Any:
         """The field of `coefficients` (K, T) or (K,), laid out like the training data."""
         with self.space.runner.active():
+            times, labels = None, self.space.layout.variables[0].labels
+            if labelled.is_dataarray(coefficients):
+                coefficients = coefficients.transpose("mode", ...) if "mode" in coefficients.dims else coefficients
+                along = coefficients.dims[1] if coefficients.ndim > 1 else None
+                times = labelled.times_along(coefficients, along, labels.time_dim) if labels else None
+                coefficients = coefficients.data
             coefficients = self.space.runner.home.asarray(coefficients)
             if coefficients.ndim not in (1, 2) or coefficients.shape[0] != self.n_modes:
                 raise ValueError(f"coefficients must have shape ({self.n_modes}, T); got {tuple(coefficients.shape)}")
             is_single = coefficients.ndim == 1
             coefficients = coefficients[:, None] if is_single else coefficients
-            return self.space.field(
-                self.space.expansion(self.patterns, coefficients, bounded=False), is_single=is_single
-            )
+            return self.space.field(self.space.expansion(self.patterns, coefficients, bounded=False), times, is_single)
+
+    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the modes, the mean and the spectrum: as .nc, as .vtu, or as .pvd with a step for each mode."""
+        with self.space.runner.active():
+            write_modes(self, Path(path), overwrite)
 
     def _per_mode(self, values: HostArray) -> Array:
         return self.space.runner.home.asarray(values[: self.n_modes].copy(), np.finfo(self.space.dtype).dtype)

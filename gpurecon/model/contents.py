@@ -57,6 +57,7 @@ def as_contents(parts: Parts) -> dict[str, Any]:
             "attrs": layout.attrs,
             "variables": variables,
             "run_axis": layout.run_axis,
+            "axes": layout.axes,
         },
         "space": _fields(space, "layout", "rows", "runner")
         | {"kept": space.rows.kept, "coords": _fields(space.coords)},
@@ -66,7 +67,7 @@ def as_contents(parts: Parts) -> dict[str, Any]:
         "climatology": _fields(climatology),
         "screen": _fields(screen),
         "patterns": stored_patterns,
-        "basis": _fields(basis, "space", "spectrum"),
+        "basis": _fields(basis, "space", "spectrum", "times"),
         "spectrum": _fields(basis.spectrum),
         "errors": _fields(errors),
         "extremes": extremes,
@@ -150,8 +151,11 @@ def check_shapes(parts: Parts) -> None:
         "baseline": (errors.baseline, (n_variables,)),
         "readings_root": (errors.readings_root, (n_given, n_given)),
         "extremes": (extremes, (n_variables, 2)),
-        **{f"column {name}": (column, (observation.size,)) for name, column in observation.columns().items()},
     }
+    if isinstance(observation, PointSensors):
+        expected["geometry"] = (observation.geometry and observation.geometry.values[0], (observation.size,))
+        given = {"moved": observation.moved, **(observation.true_positions or {})}
+        expected |= {f"installed {name}": (values, (observation.n_installed,)) for name, values in given.items()}
     for variable in space.layout.variables:
         sizes = dict(zip(variable.labels.dims, variable.grid, strict=True)) if variable.labels else {}
         for name, (dims, values, _) in variable.labels.coords.items() if variable.labels else ():

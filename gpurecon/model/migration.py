@@ -16,6 +16,7 @@ def from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
     if network["measurement"] is None:
         observation = {"kind": "points", "points": network["places"], "geometry": saved["geometry"]}
         observation |= {"moved": network["moved"], "labels": network["labels"]}
+        observation["n_installed"] = 0 if network["moved"] is None else len(network["moved"])
     errors["readings_root"] = errors.pop("spread")
     return {name: saved[name] for name in ("layout", "patterns", "basis", "spectrum", "extremes", "summary")} | {
         "space": saved["space"] | {"coords": None, "domains": [()] * len(saved["space"]["factors"])},

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ import numpy as np
 from ..backend import Array, HostArray, Matrix, to_host
 from ..estimators.protocol import Fitted
 from ..fields.clock import Clock, clock_of, given_clock
+from ..fields.intake import inputs_of
 from ..fields.output import Output
 from ..fields.results import wrap
 from ..fields.snapshots import Snapshots, restored
+from ..files.atomic import atomic
 from ..selection.error_bars import ErrorBars
 from ..selection.screen import Screen
 from ..selection.seasons import Climatology
@@ -33,6 +36,7 @@ from .filling import Filler
 from .outages import Outages
 from .prior import Prior
 from .scoring import Score, score
+from .sensor_files import SUFFIXES, sensor_table, write_sensors
 from .standard_errors import standard_errors
 from .summary import Summary
 
@@ -133,7 +137,8 @@ class Model:
         ----------
         readings
             (P, T) or (P,), in the order of `sensors`; a dict for several variables. NaN marks a sensor that was
-            down. A snapshot with no reading at all gives NaN.
+            down. A snapshot with no reading at all gives NaN. Labelled readings, a pandas table and the path of a
+            table are matched by the sensors' names.
         return_std
             Also return each value's standard error, which is wider where sensors are down.
         check
@@ -143,8 +148,8 @@ class Model:
             For a model with a season, the dates of readings that carry none. If it was fitted on a bare array, their
             steps, counted from the first training snapshot.
         out
-            Write block by block to this .nc or .npy file, or into this array, and return that unloaded. Standard
-            errors go to `<variable>_std`, to `<file>_std.npy`, or into the second of a tuple of arrays.
+            Write block by block to this .nc, .npy or .pvd file, or into this array, and return that unloaded.
+            Standard errors go to `<variable>_std`, to `<file>_std.npy`, or into the second of a tuple of arrays.
         overwrite
             Whether `out` may replace a file.
         """
@@ -165,7 +170,9 @@ class Model:
                     for part in parts
                 ]
             else:
-                output = Output(out, overwrite, space.layout, space.dtype, parts[0].n_times, given.times, return_std)
+                layout = replace(space.layout, inputs=(*space.layout.inputs, *inputs_of(readings)))
+                n_times = parts[0].n_times
+                output = Output(out, overwrite, layout, space.dtype, n_times, given.times, return_std, space.coords)
                 results = space.write(output, parts)
             return tuple(results) if return_std else results[0]
 
@@ -211,16 +218,17 @@ class Model:
 
     def sensor_table(self) -> Any:
         """A pandas DataFrame with a row for each sensor: name, rank, flat index, coordinates and importance."""
-        import pandas
+        return sensor_table(self.observation, self.importance, self.errors.baseline)
 
-        sensors, importance = self.observation, self.importance
-        columns = {"name": sensors.names, "rank": np.arange(1, sensors.size + 1), **sensors.columns()}
-        if self.space.layout.container == "array":
-            return pandas.DataFrame(columns | {"importance": importance})
-        return pandas.DataFrame(columns | {f"importance_{name}": added for name, added in importance.items()})
+    def export_sensors(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write `sensor_table` as .csv, as .geojson for a GIS, or as .vtp for ParaView."""
+        if Path(path).suffix not in SUFFIXES:
+            raise ValueError(f"the sensors go to a file that ends in {', '.join(SUFFIXES)}; got {path}")
+        with atomic(path, overwrite=overwrite, inputs=self.space.layout.inputs) as temporary:
+            write_sensors(self.sensor_table(), self.observation, temporary)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
-        """Write one .npz file, without pickle, that `load` opens on any backend."""
+        """Write one .npz file, without pickle, that `load` opens on any backend. It replaces only another model."""
         parts = {entry.name.lstrip("_"): getattr(self, entry.name.lstrip("_")) for entry in fields(self)}
         storage.write(path, as_contents(Parts(**parts)), overwrite)
 

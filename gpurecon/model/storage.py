@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import zipfile
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,23 @@ FORMAT, VERSION = "gpurecon model", 2
 
 
 def write(path: str | os.PathLike[str], contents: dict[str, Any], overwrite: bool) -> None:
+    # An empty file is what `tempfile` makes.
+    if overwrite and os.path.isfile(path) and os.path.getsize(path) and not is_model(path):
+        raise FileExistsError(f"{path} exists, and is not a gpurecon model; choose another name, or remove it first.")
     arrays: dict[str, Any] = {}
     tree = flatten(contents, arrays)
     arrays = {name: to_host(array) for name, array in arrays.items()}
     arrays["header"] = np.array(json.dumps({"format": FORMAT, "version": VERSION, "model": tree}))
     with atomic(path, overwrite=overwrite) as temporary, open(temporary, "wb") as file:
         np.savez(file, **arrays)
+
+
+def is_model(path: str | os.PathLike[str]) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open("header.npy") as header:
+            return FORMAT.encode("utf-32-le") in header.read(1024)
+    except (OSError, KeyError, NotImplementedError, zipfile.BadZipFile):
+        return False
 
 
 def read(path: str | os.PathLike[str]) -> dict[str, Any]:

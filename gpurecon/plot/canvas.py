@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backend import HostArray
-from ..fields.geometry import geometry_of
+from ..fields.geometry import coordinate, geometry_of, is_junk
 from ..fields.layout import Layout, Variable
+from . import globe
 from .style import caption
-from .surfaces import Surface, surface_of
+from .surfaces import Surface, cells_of, surface_of
 
 
 class Direction(NamedTuple):
@@ -36,6 +37,7 @@ class Canvas:
     on_sphere: bool
     shown: HostArray
     note: str
+    grid_mapping: Mapping[str, Any] | None = None
 
     @property
     def is_line(self) -> bool:
@@ -47,6 +49,25 @@ class Canvas:
     @cached_property
     def surface(self) -> Surface:
         return surface_of(*self.at(self.shown), wraps=self.on_sphere)
+
+    def surface_on(self, ax: Any) -> Surface:
+        if not globe.is_map(ax):
+            return self.surface
+        if globe.wraps_itself(self._system) and (cells := cells_of(*self.at(self.shown), wraps=self.on_sphere)):
+            return partial(cells, transform=self._system)
+        return surface_of(*self.placed(ax, self.at(self.shown)), wraps=False)
+
+    def placed(self, ax: Any, positions: list[HostArray]) -> list[HostArray]:
+        """`positions` along the directions, in the coordinates of `ax`."""
+        if not globe.is_map(ax):
+            return positions
+        # A projection counts in metres.
+        sizes = [1e3 if direction.attrs.get("units") == "km" else 1.0 for direction in self.directions]
+        return list(globe.projected(ax, self._system, positions[0] * sizes[0], positions[1] * sizes[1]))
+
+    @cached_property
+    def _system(self) -> Any:
+        return globe.system_of(self.on_sphere, self.grid_mapping)
 
     @cached_property
     def _ranges(self) -> list[tuple[float, float]]:
@@ -93,7 +114,9 @@ def canvas_of(layout: Layout, number: int, coords: Any, level: int, strides: tup
     if depth and not stacked:
         shown, note = _slab(shown.ravel(), depth[0], level)
         notes.append(note)
-    return Canvas(plane, on_sphere, shown if shown.ndim == len(plane) else shown.ravel(), ", ".join(notes))
+    labels = variable.labels.coords.values() if variable.labels else ()
+    mapping = next((label.attrs for label in labels if "grid_mapping_name" in label.attrs), None)
+    return Canvas(plane, on_sphere, shown if shown.ndim == len(plane) else shown.ravel(), ", ".join(notes), mapping)
 
 
 def _directions(variable: Variable, coords: Any) -> tuple[list[Direction], bool]:
@@ -107,11 +130,15 @@ def _directions(variable: Variable, coords: Any) -> tuple[list[Direction], bool]
             for name, values in zip(geometry.names, geometry.values, strict=True)
         ]
         if geometry.on_sphere:
+            if known and all(len(known[name].dims) == 2 for name in geometry.names):
+                junk = is_junk(*(coordinate(variable, name) for name in geometry.names))
+                found = [direction._replace(values=np.where(junk, np.nan, direction.values)) for direction in found]
             found = [found[1]._replace(values=_unbroken(found[1].values)), found[0]]
-        elif {direction.name.lower() for direction in found} <= set("xyz"):
+        elif {direction.name.lower().partition("_")[0].removesuffix("c") for direction in found} <= set("xyz"):
             found.sort(key=lambda direction: direction.name.lower())
         elif known:
             found.reverse()
+        found = [direction for direction in found if direction.name not in geometry.constant_names]
         found = [direction for direction in found if np.nanmin(direction.values) < np.nanmax(direction.values)]
     if geometry is None or len(found) < min(len(axes), 2):
         return [_along(variable, axis) for axis in axes[:-3:-1]], False

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backend import HostArray
 from .canvas import Canvas
+from .globe import is_map
 from .style import AS_TEXT, DIVERGING, GAP, LAND, LINES, SEQUENTIAL, colour_bar
 
 _MOST_NUMBERED = 30
+_SIGNED = 0.25
 
 
 def draw(
@@ -21,13 +23,17 @@ def draw(
     title: str,
     label: str,
     *,
-    centred: bool = False,
+    centred: bool | None = False,
     has_data: HostArray | None = None,
     **colours: Any,
 ) -> None:
-    """`values` (N,) are real. NaN where `has_data` is a gap, and elsewhere land. `colours`: cmap, vmin and vmax."""
+    """`values` (N,) are real. NaN where `has_data` is a gap, and elsewhere land. `colours`: cmap, vmin and vmax.
+
+    With `centred` None, a field of both signs gets a diverging scale, unless colours are given.
+    """
     points = canvas.shown.ravel()
     values = values[points]
+    centred = not colours and is_signed(values) if centred is None else centred
     ax.set_title(", ".join(filter(None, [title, canvas.note])), **AS_TEXT)
     ax.set_xlabel(canvas.directions[0].label, **AS_TEXT)
     ax.set_ylabel(label if canvas.is_line else canvas.directions[1].label, **AS_TEXT)
@@ -39,20 +45,34 @@ def draw(
         ax.plot(x[order], values[order], color=LINES[0])
         ax.set_ylim(colours.get("vmin"), colours.get("vmax"))
         return
-    ax.set_facecolor(LAND)
-    if has_data is not None and (is_gap := np.isnan(values) & has_data[points]).any():
-        from matplotlib.colors import ListedColormap
+    from matplotlib.colors import ListedColormap
 
-        canvas.surface(ax, np.where(is_gap, 0, np.nan), cmap=ListedColormap([GAP]))
+    surface, is_missing = canvas.surface_on(ax), np.isnan(values)
+    if not is_map(ax):
+        ax.set_facecolor(LAND)
+    elif is_missing.any():
+        # A map may reach beyond the field, and that is not land.
+        surface(ax, np.where(is_missing, 0, np.nan), cmap=ListedColormap([LAND]))
+    if has_data is not None and (is_gap := is_missing & has_data[points]).any():
+        surface(ax, np.where(is_gap, 0, np.nan), cmap=ListedColormap([GAP]))
     colours = {"cmap": DIVERGING if centred else SEQUENTIAL, **limits(values, centred=centred), **colours}
-    artist = canvas.surface(ax, values, **colours)
+    artist = surface(ax, values, **colours)
     is_below, is_above = (values < artist.norm.vmin).any(), (values > artist.norm.vmax).any()
     colour_bar(ax, artist, label, ("neither", "min", "max", "both")[int(is_below) + 2 * int(is_above)])
+    if is_map(ax):
+        return
     ax.set_aspect(canvas.aspect or "auto")
     if canvas.on_sphere:
         _in_degrees(ax)
     elif str(canvas.directions[1].attrs.get("positive")).lower() == "down":
         ax.yaxis.set_inverted(True)
+
+
+def is_signed(values: HostArray) -> bool:
+    """Whether both signs matter, as for a velocity across a stream. A sea a little below 0 °C is not signed."""
+    known = values[np.isfinite(values)]
+    low, high = np.quantile(known, [0.001, 0.999]) if known.size else (0, 0)
+    return bool(min(-low, high) > _SIGNED * max(-low, high))
 
 
 def limits(values: HostArray, *, centred: bool = False) -> dict[str, float]:
@@ -66,23 +86,57 @@ def limits(values: HostArray, *, centred: bool = False) -> dict[str, float]:
     return {"vmin": float(known.min()), "vmax": float(known.max())}
 
 
-def mark(ax: Any, canvas: Canvas, points: HostArray, values: HostArray, ranks: HostArray | None = None) -> None:
-    """Sensors at the flat `points`; those on another level are hollow. A few are numbered by `ranks`."""
+class Marks(NamedTuple):
+    """Sensors at the flat `points`. `true` has the coordinates of installed ones by name, and NaN for the others."""
+
+    points: HostArray
+    ranks: HostArray
+    is_installed: HostArray
+    true: dict[str, HostArray]
+
+    @classmethod
+    def of(cls, sensors: Any, number: int) -> Marks:
+        """Those of a model's observation that read variable `number`."""
+        which, points = sensors.space.layout.points_of(sensors.indices, number)
+        given = getattr(sensors, "true_positions", None) or {}
+        true = {
+            name: np.pad(values, (0, sensors.size), constant_values=np.nan)[which] for name, values in given.items()
+        }
+        return cls(points, which + 1, which < getattr(sensors, "n_installed", 0), true)
+
+
+def mark(ax: Any, canvas: Canvas, marks: Marks, values: HostArray, *, numbered: bool = True) -> None:
+    """New sensors are circles and installed ones squares; those on another level are hollow. A few are numbered."""
     from matplotlib.patheffects import withStroke
 
-    x, *rest = canvas.at(points)
-    y = rest[0] if rest else values[points]
+    points, positions = marks.points, canvas.at(marks.points)
+    for axis, direction in enumerate(canvas.directions):
+        shift = np.nan_to_num(marks.true.get(direction.name, np.nan) - positions[axis])
+        positions[axis] = positions[axis] + ((shift + 180) % 360 - 180 if canvas.on_sphere and not axis else shift)
+    x, y = (positions[0], values[points]) if canvas.is_line else canvas.placed(ax, positions)
     is_here = np.isin(points, canvas.shown) if canvas.note else np.ones(len(points), bool)
-    size = np.clip(900 / max(len(points), 1), 12, 36)
-    faces = np.where(is_here, LINES[1] if canvas.is_line else "white", "none")
-    ax.scatter(x, y, size, facecolors=faces, edgecolors="black", linewidths=0.9, zorder=3, clip_on=False, gid="sensors")
-    if ranks is not None and len(points) <= _MOST_NUMBERED:
+    is_seen, size = np.isfinite(x) & np.isfinite(y), np.clip(900 / max(len(points), 1), 12, 36)
+    style: dict[str, Any] = {"edgecolors": "black", "linewidths": 0.9, "zorder": 3, "clip_on": is_map(ax)}
+    kinds = [
+        (~marks.is_installed, "o", LINES[1] if canvas.is_line else "white", "new", "sensors"),
+        (marks.is_installed, "s", LINES[4], "installed", "installed"),
+    ]
+    handles = []
+    for is_kind, marker, colour, label, gid in kinds:
+        if (own := is_kind & is_seen).any():
+            faces = np.where(is_here[own], colour, "none")
+            handles.append(
+                ax.scatter(x[own], y[own], size, marker=marker, facecolors=faces, label=label, gid=gid, **style)
+            )
+    if marks.is_installed.any() and handles:
+        ax.legend(handles=handles, ncols=2, fontsize=8, handletextpad=0, columnspacing=0.5, framealpha=0.85)
+    if numbered and len(points) <= _MOST_NUMBERED:
         style = {
             "textcoords": "offset points",
             "fontsize": 8,
             "path_effects": [withStroke(linewidth=2, foreground="w")],
         }
-        for rank, *place in zip(ranks, x, y, strict=True):
+        for rank, *place in zip(marks.ranks[is_seen], x[is_seen], y[is_seen], strict=True):
             ax.annotate(str(rank), place, (4, 4), in_layout=False, **style)
 
 
@@ -91,16 +145,18 @@ def compare(
     canvas: Canvas,
     truth: HostArray,
     estimate: HostArray,
-    points: HostArray,
+    marks: Marks,
     label: str,
     has_data: HostArray | None,
 ) -> None:
     """Truth and estimate on one scale, and their difference."""
-    shared: dict[str, Any] = {} if canvas.is_line else limits(np.stack([truth[canvas.shown], estimate[canvas.shown]]))
-    draw(axes[0], canvas, truth, "Truth", label, has_data=has_data, **shared)
-    draw(axes[1], canvas, estimate, "Estimate", label, has_data=has_data, **shared)
+    centred = is_signed(truth[canvas.shown])
+    both = np.stack([truth[canvas.shown], estimate[canvas.shown]])
+    shared: dict[str, Any] = {} if canvas.is_line else limits(both, centred=centred)
+    draw(axes[0], canvas, truth, "Truth", label, centred=centred, has_data=has_data, **shared)
+    draw(axes[1], canvas, estimate, "Estimate", label, centred=centred, has_data=has_data, **shared)
     draw(axes[2], canvas, estimate - truth, "Error (estimate - truth)", label, centred=True, has_data=has_data)
-    mark(axes[1], canvas, points, estimate)
+    mark(axes[1], canvas, marks, estimate, numbered=False)
     if canvas.is_line:
         ends = [*axes[0].get_ylim(), *axes[1].get_ylim()]
         for ax in axes[:2]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..fields.snapshots import variables_of
 from .canvas import canvas_of
-from .drawing import compare, draw, mark
+from .drawing import Marks, compare, draw, mark
 from .style import axes_for
 from .subject import Subject, basis_of, model_of, one_snapshot
 
@@ -26,7 +26,7 @@ def field(
     part: str = "real",
     coords: Any = None,
     title: str = "",
-    centred: bool = False,
+    centred: bool | None = None,
     ax: Any = None,
     **colours: Any,
 ) -> Any:
@@ -50,9 +50,9 @@ def field(
     title
         Above the picture.
     centred
-        Use a diverging colour map, centred on zero.
+        Whether to use a diverging colour map, centred on zero. By default yes, for a field of both signs.
     ax
-        The matplotlib axes to draw on; by default those of a new figure.
+        The matplotlib or Cartopy axes to draw on; by default those of a new figure.
     **colours
         `cmap`, `vmin` and `vmax`, as in matplotlib.
 
@@ -80,7 +80,7 @@ def sensors(
     level: int = 0,
     part: str = "real",
     coords: Any = None,
-    centred: bool = False,
+    centred: bool | None = None,
     ax: Any = None,
     **colours: Any,
 ) -> Any:
@@ -91,7 +91,8 @@ def sensors(
     model
         A Model or a Reconstruction.
     field
-        What to draw beneath, like the `values` of `gpurecon.plot.field`; by default the training mean.
+        What to draw beneath, like the `values` of `gpurecon.plot.field`; by default the training mean, or for
+        anomalies their spread.
     variable, snapshot, level, part, coords, centred, ax, **colours
         As for `gpurecon.plot.field`. Sensors on another level are hollow.
 
@@ -107,13 +108,13 @@ def sensors(
     if not len(model.sensors):
         raise ValueError("this model reads a measurement matrix, so it has no point sensors to draw")
     subject = Subject.of(model.space, variable, part)
-    values = subject.on_grid(model.space.mean) if field is None else subject.flat(field, snapshot)
+    values, what = subject.backdrop(model.basis) if field is None else (subject.flat(field, snapshot), "")
     canvas = canvas_of(subject.layout, subject.number, coords, level)
-    which, points = subject.layout.points_of(model.sensors, subject.number)
+    marks = Marks.of(model.observation, subject.number)
     (ax,) = axes_for(ax, 1, canvas.size(_WIDE))
-    title = f"{len(points)} sensor{'s' * (len(points) != 1)}{' on the mean field' * (field is None)}"
+    title = f"{len(marks.points)} sensor{'s' * (len(marks.points) != 1)}{f' on {what}' * bool(what)}"
     draw(ax, canvas, values, title, subject.label(field), centred=centred, has_data=subject.has_data, **colours)
-    mark(ax, canvas, points, values, which + 1)
+    mark(ax, canvas, marks, values)
     return ax
 
 
@@ -204,7 +205,5 @@ def comparison(
     values = subject.flat(truth, 0), subject.flat(estimate, snapshot)
     canvas = canvas_of(layout, subject.number, coords, level)
     axes = axes_for(ax, 3, canvas.size(_NARROW + 1))
-    compare(
-        axes, canvas, *values, layout.points_of(model.sensors, subject.number)[1], subject.label(), subject.has_data
-    )
+    compare(axes, canvas, *values, Marks.of(model.observation, subject.number), subject.label(), subject.has_data)
     return axes

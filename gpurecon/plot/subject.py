@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, to_host
+from ..backend import Array, HostArray, namespace, to_host
 from ..fields import labelled
 from ..fields.layout import Layout, Variable
 from ..fields.per_point import on_grid
@@ -19,6 +19,7 @@ from ..model.results import Reconstruction
 from ..training.space import Space
 from .style import caption, chosen, units_of
 
+_FAINT_MEAN = 0.25
 _PARTS: dict[str, tuple[Any, str]] = {
     "real": (np.real, "real part"),
     "imag": (np.imag, "imaginary part"),
@@ -114,6 +115,19 @@ class Subject:
         values = np.full(self.variable.size, np.nan)
         values[self.has_data] = _PARTS[self.part][0](to_host(kept[self.space.rows.parts[self.number]]))
         return values
+
+    def backdrop(self, basis: Basis) -> tuple[HostArray, str]:
+        """What sensors are drawn on, and its name: the mean, unless that is next to nothing beside the spread."""
+        space, xp = basis.space, namespace(basis.patterns)
+        shares = (basis.spectrum.values[: basis.n_modes] ** 2 / basis.degrees).tolist()
+        variances = sum(xp.abs(basis.patterns[number, :]) ** 2 * share for number, share in enumerate(shares))
+        mean, spread = self.on_grid(space.mean), replace(self, part="real").on_grid(xp.sqrt(variances))
+        domain = space.domains[self.number]
+        if domain.transform:
+            return domain.decoded(mean), "the mean field"
+        if np.nanmean(mean**2) < _FAINT_MEAN**2 * np.nanmean(spread**2):
+            return spread, "the spread (standard deviation)"
+        return mean, "the mean field"
 
 
 def one_snapshot(values: Any, variable: Variable, snapshot: int) -> Any:

@@ -20,19 +20,27 @@ _HOLE = 5
 
 def surface_of(x: HostArray, y: HostArray, *, wraps: bool) -> Surface:
     """`x` and `y` have the shape of the grid, or one axis for a list of points. With `wraps`, x is a longitude."""
+    if cells := cells_of(x, y, wraps=wraps):
+        return cells
     is_located = np.isfinite(x) & np.isfinite(y)
-    if is_located.all():
-        if lattice := _lattice(x.ravel(), y.ravel(), is_list=x.ndim == 1):
-            return lattice
-        # Cells that a grid's seam cuts would be smeared across the map.
-        if x.ndim == 2 and not (wraps and any(np.abs(np.diff(x, axis=axis)).max() > 180 for axis in (0, 1))):
-            return partial(_quadrilaterals, _corners(x), _corners(y))
     x, y, points = x.ravel(), y.ravel(), np.flatnonzero(is_located)
     if len(points) <= _MOST_DOTS or np.linalg.matrix_rank(np.corrcoef(x[points], y[points]), tol=1e-9) < 2:
-        return partial(_dots, x, y)
+        return partial(_dots, np.where(is_located.ravel(), x, np.nan), y)
     if len(points) > _MOST_VERTICES:
         points = points[_well_apart(x[points], y[points])]
     return partial(_triangles, x[points], y[points], _triangulated(x[points], y[points]), points)
+
+
+def cells_of(x: HostArray, y: HostArray, *, wraps: bool) -> Surface | None:
+    """Where the points are the centres of a grid's cells."""
+    if not (np.isfinite(x) & np.isfinite(y)).all():
+        return None
+    if lattice := _lattice(x.ravel(), y.ravel(), is_list=x.ndim == 1):
+        return lattice
+    # Cells that a grid's seam cuts would be smeared across the map.
+    if x.ndim == 2 and not (wraps and any(np.abs(np.diff(x, axis=axis)).max() > 180 for axis in (0, 1))):
+        return partial(_quadrilaterals, _corners(x), _corners(y))
+    return None
 
 
 def _lattice(x: HostArray, y: HostArray, *, is_list: bool) -> Surface | None:
@@ -87,7 +95,11 @@ def _triangulated(x: HostArray, y: HostArray) -> HostArray:
 
 
 def _cells(x: HostArray, y: HostArray, index: HostArray, ax: Any, values: HostArray, **colours: Any) -> Any:
-    return ax.pcolorfast(x, y, np.where(index < 0, np.nan, values[index]), **colours)
+    values = np.where(index < 0, np.nan, values[index])
+    if "transform" not in colours:
+        return ax.pcolorfast(x, y, values, **colours)
+    # Cartopy cannot project an image, nor a corner beyond a pole.
+    return ax.pcolormesh(x, np.clip(y, -90, 90), values, rasterized=True, **colours)
 
 
 def _quadrilaterals(x: HostArray, y: HostArray, ax: Any, values: HostArray, **colours: Any) -> Any:

@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from ..backend import HostArray
 from ..model.model import Model
+from ..model.sensor_files import rounding_floors
 from ..plot.canvas import Canvas, canvas_of
 from ..plot.charts import error_curve
-from ..plot.drawing import compare, draw, mark
+from ..plot.drawing import Marks, compare, draw, mark
 from ..plot.style import require_matplotlib
 from ..plot.subject import Subject
 from ..studies.curve import SensorCurve, sensor_curve
@@ -74,7 +76,8 @@ class _Writer:
             yield paragraph("The record has too few different snapshots to tell what error to expect.", lead=True)
             return
         claims = [
-            f"{subject.variable.name} to be off by about {_amount(error, subject)}, against {_amount(base, subject)}"
+            f"{subject.variable.name} to be off by about {self._amount(error, subject)}, "
+            f"against {self._amount(base, subject)}"
             for subject, error, base in zip(self._subjects, known.expected, known.baseline, strict=True)
         ]
         sensors = "this sensor" if count == 1 else f"these {count} sensors"
@@ -85,7 +88,10 @@ class _Writer:
         columns = {"with the sensors": known.expected, rival: known.baseline}
         columns |= {} if known.within_runs is None else {"with the sensors, within the known runs": known.within_runs}
         rows = zip(self._subjects, *columns.values(), strict=True)
-        yield table(["error of", *columns], [[subject.label(), *(f"{x:.3g}" for x in rest)] for subject, *rest in rows])
+        yield table(
+            ["error of", *columns],
+            [[subject.label(), *(self._figure(x, subject) for x in rest)] for subject, *rest in rows],
+        )
         losers = [str(self._subjects[n].variable.name) for n in np.flatnonzero(known.expected > known.baseline)]
         yield paragraph(
             f"For {', '.join(losers)}, the sensors do worse than {rival}, which needs none." * bool(losers),
@@ -99,7 +105,8 @@ class _Writer:
     def sensors(self) -> Iterator[str]:
         yield heading("Where the sensors go")
         for subject, canvas in zip(self._subjects, self._canvases, strict=True):
-            yield self._map(subject, canvas, self.model.space.mean, "Sensors on the mean field")
+            values, what = subject.backdrop(self.model.basis)
+            yield self._map(subject, canvas, values, f"Sensors on {what}", subject.label(), centred=None)
         yield paragraph("Best first. Importance is how much the expected error would rise if that sensor were lost.")
         frame = self.model.sensor_table()
         for column in frame.filter(regex="^importance"):
@@ -132,7 +139,7 @@ class _Writer:
             return
         n_times = self._sample.data.sizes["time"]
         errors = [
-            f"{subject.variable.name} {_amount(x, subject)}"
+            f"{subject.variable.name} {self._amount(x, subject)}"
             for subject, x in zip(self._subjects, trial.rmse, strict=True)
         ]
         yield paragraph(
@@ -153,15 +160,17 @@ class _Writer:
             "The standard error to expect at each point, on unseen data and with all sensors working.",
             "Under a transform, it is that of the transformed values." * self.model.space.is_encoded,
         )
+        bars = self.model.errors.bars
         for subject, canvas in zip(self._subjects, self._canvases, strict=True):
-            yield self._map(subject, canvas, self.model.errors.bars, "Standard error", cmap="magma", vmin=0)
+            yield self._map(
+                subject, canvas, subject.on_grid(bars), "Standard error", subject.label(bars), cmap="magma", vmin=0
+            )
 
-    def _map(self, subject: Subject, canvas: Canvas, kept: Any, title: str, **colours: Any) -> str:
-        (ax,), values = new_axes(1, canvas.size(_WIDTH)), subject.on_grid(kept)
-        draw(ax, canvas, values, title, subject.label(kept), **colours)
-        which, points = subject.layout.points_of(self.model.sensors, subject.number)
-        mark(ax, canvas, points, values, which + 1)
-        return picture(ax, f"{title}: {subject.label(kept)}")
+    def _map(self, subject: Subject, canvas: Canvas, values: HostArray, title: str, label: str, **style: Any) -> str:
+        (ax,) = new_axes(1, canvas.size(_WIDTH))
+        draw(ax, canvas, values, title, label, **style)
+        mark(ax, canvas, Marks.of(self.model.observation, subject.number), values)
+        return picture(ax, f"{title}: {label}")
 
     def _comparison(self, subject: Subject, trial: Hindcast) -> str:
         number, points = subject.number, self._sample.points[subject.number]
@@ -170,10 +179,21 @@ class _Writer:
             canvas = canvas_of(subject.layout, number, self.options.get("coords"), 0, strides)
         truth, estimate = fields = np.full((2, subject.variable.size), np.nan)
         fields[:, points] = trial.truth[number].real, trial.estimate[number].real
-        sensors = points[trial.model.space.layout.points_of(trial.model.sensors, number)[1]]
+        marks = Marks.of(trial.model.observation, number)
+        sensors = marks._replace(points=points[marks.points])
         axes = new_axes(3, canvas.size(0.75 * _WIDTH))
         compare(axes, canvas, truth, estimate, sensors, subject.label(), subject.has_data)
         return picture(axes[0], f"Truth, estimate and error: {subject.label()}")
+
+    def _figure(self, error: float, subject: Subject) -> str:
+        return "0 (rounding)" if error < self._floors[subject.number] else f"{error:.3g}"
+
+    def _amount(self, error: float, subject: Subject) -> str:
+        return f"{0 if error < self._floors[subject.number] else error:.3g} {subject.units}".strip()
+
+    @cached_property
+    def _floors(self) -> HostArray:
+        return rounding_floors(self.model.space, self.model.errors.baseline)
 
     def _moment(self, index: int) -> str:
         name = f"snapshot {index + 1}"
@@ -219,7 +239,3 @@ class _Writer:
     def _where(self) -> str:
         taken, size = self._sample.n_points, self.model.space.sites.size
         return f", on a thinned grid of {taken:,} of the {size:,} points" * (taken < size)
-
-
-def _amount(value: float, subject: Subject) -> str:
-    return f"{value:.3g} {subject.units}".strip()

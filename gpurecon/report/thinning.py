@@ -15,7 +15,6 @@ from ..fields.layout import Layout
 from ..fields.per_point import per_row
 from ..model.model import Model
 from ..sensors.candidates import SiteOptions, allowed_rows
-from ..sensors.point_sensors import PointSensors
 from ..training.space import Space
 
 _THIN_ABOVE, _THIN_TO, _FEWEST = 25_000, 15_000, 2_000
@@ -48,7 +47,7 @@ def thinned(model: Model, data: Any, options: Mapping[str, Any]) -> Thinned:
     matrix = snapshots.matrix
     given = {name: options[name] for name in ("allowed", "cost", "noise") if options.get(name) is not None}
     by_row = {name: per_row(value, layout, name) for name, value in given.items()}
-    existing = model.sensors[: _n_existing(model, options.get("existing"))]
+    existing = model.sensors[: getattr(model.observation, "n_installed", 0)]
     is_allowed = np.ones(space.rows.offsets[-1], bool)
     is_allowed[space.rows.is_kept] = allowed_rows(space, SiteOptions(**given))
     share = _share(space, matrix.shape[1])
@@ -93,7 +92,7 @@ def thinned(model: Model, data: Any, options: Mapping[str, Any]) -> Thinned:
         as_degrees = [{"lat": degrees[:, 0], "lon": degrees[:, -1]} for degrees in columns]
         thinned_options["coords"] = named(as_degrees if geometry.on_sphere else columns)
     bounds = [(domain.low, domain.high) if space.dtype.kind != "c" else False for domain in space.domains]
-    thinned_options |= {"bounds": named(bounds), "run_axis": "_run"}
+    thinned_options |= {"bounds": named(bounds), "run_axis": "_run", "axes": None}
     time = layout.variables[0].labels.time_dim if layout.variables[0].labels else None
     along = {
         "time" if name == time else name: ("time", label.values) for name, label in (snapshots.times or {}).items()
@@ -103,12 +102,6 @@ def thinned(model: Model, data: Any, options: Mapping[str, Any]) -> Thinned:
     return Thinned(
         xarray.Dataset(named(arrays), along), thinned_options, points, weights, strides, sum(map(len, places))
     )
-
-
-def _n_existing(model: Model, existing: Any) -> int:
-    if isinstance(model.observation, PointSensors) and model.observation.moved is not None:
-        return len(model.observation.moved)
-    return 0 if existing is None else len(np.atleast_1d(to_host(existing)))
 
 
 def _share(space: Space, n_times: int) -> float:

@@ -11,10 +11,12 @@ import numpy as np
 from ..backend import Array, HostArray, to_host
 from ..fields.geometry import Geometry
 from ..fields.indices import SiteIndex
+from ..fields.intake import is_path
 from ..fields.per_point import at_least_zero, require
 from ..messages import Message, either, keyword, message
 from ..placers import Candidates, Constraints, Placer
 from ..training.space import Space
+from .installed import Installed, located
 from .point_sensors import PointSensors
 
 
@@ -100,7 +102,13 @@ class CandidateSet:
 
     def sensors_at(self, sites: SiteIndex) -> PointSensors:
         points = self.space.sites.points.original(sites)
-        return PointSensors(self.space, points, self.space.site_geometry(sites), *self._existing[1:])
+        known, stations = self._existing, self.space.layout.station_names
+        count, labels = len(known.sites), known.labels
+        if stations is not None:
+            labels = (*labels, *(stations[point] for point in points[len(labels) :]))
+        return PointSensors(
+            self.space, points, self.space.site_geometry(sites), known.moved, labels, count, known.positions
+        )
 
     def check_count(self, count: int) -> None:
         if count < self.n_existing:
@@ -138,25 +146,13 @@ class CandidateSet:
         return replace(self.constraints, positions=geometry.positions())
 
     @cached_property
-    def _existing(self) -> tuple[SiteIndex, HostArray | None, tuple[str, ...]]:
-        """Their sites; and if given by coordinates, how far each was moved to a point with data, and any names."""
+    def _existing(self) -> Installed:
         existing = self.options.existing
         if existing is None:
-            return np.empty(0, np.int64), None, ()
-        if not hasattr(existing, "keys") and to_host(existing).ndim < 2:
-            return self.sites_of(existing, "existing"), None, ()
-        from scipy.spatial import KDTree
-
-        geometry = self._located(message("`existing`, given as coordinates,"))
-        tree = KDTree(geometry.positions().T, balanced_tree=False, compact_nodes=False)
-        gaps, sites = tree.query(geometry.like(existing, "existing").positions().T)
-        labels = tuple(map(str, existing["name"])) if hasattr(existing, "keys") and "name" in existing else ()
-        if labels and len({label.strip().casefold() for label in labels}) != len(sites):
-            raise ValueError(message("`existing` must have one name of its own for each sensor; got {}", list(labels)))
-        for site in np.flatnonzero(np.bincount(sites) > 1):
-            twins = [labels[number] if labels else int(number) for number in np.flatnonzero(sites == site)]
-            raise ValueError(f"the existing sensors {twins} are nearest to the same point; keep one of them")
-        return sites.astype(np.int64), geometry.along_surface(gaps), labels
+            return Installed(np.empty(0, np.int64))
+        if not (hasattr(existing, "keys") or is_path(existing)) and to_host(existing).ndim < 2:
+            return Installed(self.sites_of(existing, "existing"))
+        return located(self.space, self._located(message("`existing`, given as coordinates,")), existing)
 
     def _located(self, what: Message) -> Geometry:
         if (geometry := self.space.site_geometry()) is None:

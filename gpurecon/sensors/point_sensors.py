@@ -10,25 +10,32 @@ import numpy as np
 
 from ..backend import Array, HostArray, Matrix, namespace, take, to_host
 from ..decomposition.anomalies import Anomalies
+from ..fields.areas import measure_name
 from ..fields.geometry import Geometry
 from ..fields.indices import PointIndex, RowIndex
+from ..fields.levels import levels_of
 from ..fields.per_point import at_least_zero
 from ..linalg.basics import cast, double
 from .observation import Observation, numbered
+
+# Shares of the largest coordinate below which a number is rounding, in single and in double precision.
+_SINGLE, _DOUBLE = 1e-7, 1e-12
 
 
 @dataclass(frozen=True, eq=False)
 class PointSensors(Observation):
     """Sensors at `points`, best first, which `geometry` locates.
 
-    The first may be installed ones: `moved` is how far each of those lies from the coordinates given for it, and
-    `labels` are the caller's names for them.
+    The first `n_installed` were there before. If they were given by coordinates, `true_positions` has those by name,
+    and `moved` is how far each lies from its point. `labels` are the caller's names for the first sensors.
     """
 
     points: PointIndex
     geometry: Geometry | None = None
     moved: HostArray | None = None
     labels: tuple[str, ...] = ()
+    n_installed: int = 0
+    true_positions: dict[str, HostArray] | None = None
 
     @property
     def size(self) -> int:
@@ -90,29 +97,61 @@ class PointSensors(Observation):
     def remarks(self) -> list[str]:
         if self.moved is None or self.geometry is None:
             return []
-        unit = " km" * self.geometry.on_sphere
-        return [f"Existing sensors were moved to points with data, by at most {self.moved.max():.3g}{unit}"]
+        gaps = [f"{self._moved.max():.3g}{' km' * self.geometry.on_sphere}"]
+        for name, given in (self.true_positions or {}).items():
+            if name not in self.geometry.names and (gap := np.abs(self._nearest[name][: len(given)] - given)).size:
+                gaps += [f"{np.nanmax(gap):.3g} in {name}"] if (gap > 1e-6 * np.abs(given)).any() else []
+        return [f"Existing sensors were moved to points with data, by at most {' and '.join(gaps)}"]
 
     def columns(self) -> dict[str, Any]:
-        columns = {"index": self.points, **self._coordinates()}
+        """Installed sensors have their true coordinates, with those of the point that stands for each beside them."""
+        columns, given = dict(self._nearest), self.true_positions or {}
+        for name, values in given.items():
+            columns[name] = np.concatenate(
+                [np.where(np.isnan(values), columns[name][: len(values)], values), columns[name][len(values) :]]
+            )
+        if self.n_installed:
+            columns["installed"] = np.arange(self.size) < self.n_installed
+        columns |= {f"nearest_{name}": self._nearest[name] for name in given}
         if self.moved is not None:
             unit = "_km" if self.geometry and self.geometry.on_sphere else ""
-            columns[f"moved{unit}"] = np.pad(self.moved, (0, self.size - len(self.moved)), constant_values=np.nan)
-        return columns
+            columns[f"moved{unit}"] = np.pad(self._moved, (0, self.size - len(self.moved)), constant_values=np.nan)
+        return {"index": self.points, **columns}
 
-    def _coordinates(self) -> dict[str, HostArray]:
-        """By name: those of `geometry`, and any other labels that vary over the sensor's grid."""
-        layout = self.space.layout
-        columns = {} if self.geometry is None else dict(zip(self.geometry.names, self.geometry.values, strict=True))
+    @property
+    def _moved(self) -> HostArray:
+        assert self.moved is not None
+        assert self.geometry is not None
+        return np.where(self.moved < _SINGLE * np.abs(self.geometry.positions()).max(), 0.0, self.moved)
+
+    @cached_property
+    def _nearest(self) -> dict[str, HostArray]:
+        """The coordinates of the points by name: those of `geometry`, levels, and any other labels that vary."""
+        layout, columns = self.space.layout, {}
+        if self.geometry is not None:
+            whole = self.space.geometry
+            reach = np.abs((self.geometry if whole is None else whole.at(self.space.rows.kept)).values).max(axis=1)
+            for name, values, size in zip(self.geometry.names, self.geometry.values, reach, strict=True):
+                columns[name] = _tidied(values, max(size * _SINGLE, reach.max() * _DOUBLE))
+            for name, level in (levels_of(layout, whole) if whole else {}).items():
+                if level.axes or name in (self.true_positions or ()):
+                    columns[name] = _tidied(level.at(layout, self.points), 0)
         if len(layout.grids) > 1:
-            reads = [", ".join(str(layout.names[number]) for number in group) for group in layout.grids]
-            columns["reads"] = np.array(reads)[np.searchsorted(layout.point_offsets, self.points, side="right") - 1]
+            grids = np.searchsorted(layout.point_offsets, self.points, side="right") - 1
+            columns["reads"] = np.array(layout.grid_titles)[grids]
         elif labels := (variable := layout.variables[0]).labels:
             index = dict(zip(labels.dims, np.unravel_index(self.points, variable.grid), strict=True))
             for name, (dims, values, _) in labels.coords.items():
-                if values.size > 1:
-                    columns.setdefault(name, values[tuple(index[dim] for dim in dims)])
-        reserved = ("name", "rank", "index", "importance")
+                if values.size > 1 and name not in columns and name != measure_name(variable):
+                    own = values[tuple(index[dim] for dim in dims)]
+                    if (
+                        not (np.array_equal(own, self.points) and np.array_equal(values, np.arange(values.size)))
+                        and own.tolist() != self.names
+                    ):
+                        columns[name] = (
+                            _tidied(own, np.nanmax(np.abs(values)) * _DOUBLE) if own.dtype.kind == "f" else own
+                        )
+        reserved = ("name", "rank", "index", "importance", "installed")
         return {f"grid_{name}" if name in reserved else name: values for name, values in columns.items()}
 
     @cached_property
@@ -127,3 +166,10 @@ class PointSensors(Observation):
 
     def _row_of(self, channel: int) -> int | None:
         return int(self.space.rows.original(self.rows[channel]))
+
+
+def _tidied(values: HostArray, floor: float) -> HostArray:
+    """Without the digits that only rounding made: 1e-17 for 0, and 0.10000000149 for single precision's 0.1."""
+    values = np.where(np.abs(values) < floor, 0.0, values.astype(float))
+    is_single = np.array_equal(values, values.astype(np.float32), equal_nan=True)
+    return np.array([float(str(np.float32(value)) if is_single else f"{value:.12g}") for value in values])

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..backend import expand_masked, host_dtype, to_host, unmasked
-from ..fields import labelled
+from ..fields import frames, labelled
 from ..fields.alignment import check_units
+from ..fields.intake import is_path
 from ..fields.layout import Variable
 from ..fields.runs import RunAxis
 from ..fields.snapshots import as_array, joined_times, restored, run_axis_of, variables_of
 from .observation import Observation
+from .reading_tables import as_readings, by_variable, matched, read_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,10 @@ class Readings:
 def from_caller(readings: Any, observation: Observation, *, allow_complex: bool = False) -> Readings:
     """To the host, with masked values as NaN."""
     layout, parts, times = observation.space.layout, [], None
+    if is_path(readings):
+        readings = as_readings(observation, read_for(observation, readings))
+    elif frames.is_pandas(readings):
+        readings = by_variable(readings, observation)
     if isinstance(layout.run_axis, str) and (axis := run_axis_of(readings, layout)):
         runs = [from_caller(run, observation, allow_complex=allow_complex) for run in axis.split(readings)]
         joined = np.concatenate([run.values for run in runs], axis=1)
@@ -37,8 +43,11 @@ def from_caller(readings: Any, observation: Observation, *, allow_complex: bool 
     given = variables_of(readings, layout, "readings")
     for values, variable, which in zip(given, layout.variables, observation.sensors_of, strict=True):
         title = "readings" if layout.container == "array" else f"readings of {variable.name!r}"
-        if labelled.is_dataarray(values):
-            values, dates = _unlabelled(values, variable, [observation.names[sensor] for sensor in which], title)
+        if labelled.is_dataarray(values) or frames.is_pandas(values):
+            names = [observation.names[sensor] for sensor in which]
+            values, dates = _unlabelled(values, variable, names, layout.station_names, title)
+            if times and dates and not all(times[key].equals(dates[key]) for key in times.keys() & dates):
+                raise ValueError(f"{title} are for other times than those before them; bring them to the same ones")
             times = times or dates
         values = unmasked(as_array(values, title))
         if values.ndim not in (1, 2) or len(values) != len(which) or (values.ndim == 2 and not values.shape[1]):
@@ -82,15 +91,24 @@ def to_caller(readings: Readings, observation: Observation, *, are_values: bool 
     return restored(result, readings.run_axis, layout) if layout.is_labelled else result
 
 
-def _unlabelled(values: Any, variable: Variable, names: list[str], title: str) -> tuple[Any, labelled.Times | None]:
-    """Sensors first, and in the model's order if they are named."""
+def _unlabelled(
+    values: Any, variable: Variable, names: list[str], stations: Any, title: str
+) -> tuple[Any, labelled.Times | None]:
+    """Sensors first, and in the model's order if they are named. Other `stations` of the training data are left out."""
+    if frames.is_pandas(values):
+        values, index = matched(values, names, stations, title)
+        if variable.labels is None or index is None or not frames.has_labels(index):
+            return values, None
+        import xarray
+
+        return values, {variable.labels.time_dim: xarray.Variable(variable.labels.time_dim, index)}
     dim = next((dim for dim in values.dims if str(dim).startswith("sensor")), None)
     if dim is None and values.ndim:
         dim = next((dim for dim in values.dims if dim != labelled.time_dim(values)), values.dims[0])
     if dim is None:
         return values.values, None
     if dim in values.coords and values[dim].dtype.kind in "OUT":
-        if unknown := sorted(set(values[dim].values.tolist()) - set(names)):
+        if unknown := sorted(set(values[dim].values.tolist()) - {*names, *(stations or ())}):
             raise ValueError(f"{title} name the sensors {unknown}, which the model lacks; it has {names}")
         values = values.reindex({dim: names})
     values = values.transpose(dim, ...)

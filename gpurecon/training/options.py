@@ -17,6 +17,7 @@ class DataOptions:
     xp: ModuleType | str | None = None
     time_axis: int | str | None = None
     run_axis: int | str | bool | None = None
+    axes: Any = None
     bounds: Any = None
     transform: Any = None
     center: bool = True

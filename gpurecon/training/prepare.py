@@ -14,7 +14,7 @@ from ..backend import HostArray, Matrix, Runner, Table, compress, reporting, to_
 from ..decomposition.anomalies import Anomalies
 from ..decomposition.method import decompose
 from ..decomposition.modes import Decomposition, Wanted
-from ..fields.areas import area_weights
+from ..fields.areas import area_weights, measure_name
 from ..fields.geometry import geometry_of
 from ..fields.per_point import at_least_zero, per_row
 from ..fields.snapshots import Snapshots, training_snapshots
@@ -103,7 +103,11 @@ class Training:
 @contextmanager
 def opened(data: Any, options: DataOptions, demand: Demand) -> Iterator[tuple[Snapshots, Runner]]:
     """The caller's data, or their Snapshots, on the device that computes, which is current inside the block."""
-    snapshots = data if isinstance(data, Snapshots) else training_snapshots(data, options.time_axis, options.run_axis)
+    snapshots = (
+        data
+        if isinstance(data, Snapshots)
+        else training_snapshots(data, options.time_axis, options.run_axis, options.axes)
+    )
     runner = Runner.choose(options.xp, options.budget, snapshots.array, snapshots.matrix.nbytes)
     check_fits(snapshots.matrix, runner, options, demand)
     with runner.active(), reporting(options.progress):
@@ -146,7 +150,8 @@ def prepare(snapshots: Snapshots, runner: Runner, options: DataOptions, demand: 
 
     coords = None if options.coords is None else geometry_of(layout, options.coords)
     space = Space(layout, rows, runner, first + offset, roots, (1.0,) * len(surveys), coords, domains)
-    weighting = "unweighted" if weights is None else "weighted by area" if options.weights is None else "weighted"
+    measure = (measure_name(layout.variables[0]) or "area").partition("_")[0]
+    weighting = "unweighted" if weights is None else "weighted" + f" by {measure}" * (options.weights is None)
     if len(surveys) > 1 and (units_differ(layout) if options.scale is None else options.scale):
         space = scaled(space, totals / seen.complete.shape[1], seen.ranges)
         weighting += ", each variable scaled"

@@ -11,6 +11,7 @@ from ..fields.alignment import unit_key
 from ..fields.layout import Layout
 from ..linalg.basics import or_one
 from ..linalg.rank import TINY, tolerance
+from ..roles import COMPONENT, PART_OF
 from .space import Space
 from .value_range import ValueRange
 
@@ -56,6 +57,6 @@ def _is_rounded_zero(known: ValueRange, share: float) -> bool:
 
 
 def _units(layout: Layout) -> list[str]:
-    return [
-        unit_key(variable.labels.attrs.get("units", "")) if variable.labels else "" for variable in layout.variables
-    ]
+    """The components of a vector share their unit, even where it is not stated."""
+    described = [variable.labels.attrs if variable.labels else {} for variable in layout.variables]
+    return [unit_key(one.get("units", "")) or f"of {one.get(PART_OF)}" * (COMPONENT in one) for one in described]

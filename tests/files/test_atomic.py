@@ -72,5 +72,5 @@ def test_folder_replaces_folder_but_a_file_does_not(tmp_path):
 
 
 def test_package_imports_no_optional_library():
-    code = "import sys, gpurecon.files.atomic, gpurecon.files.roles; print({'xarray', 'pandas'} & set(sys.modules))"
+    code = "import sys, gpurecon.files.atomic, gpurecon.roles; print({'xarray', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

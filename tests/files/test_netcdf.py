@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 from gpurecon.files import describe, open_field, open_static
-from gpurecon.files.roles import latitude_longitude, time_dim
+from gpurecon.roles import latitude_longitude, time_dim
 
 DAYS = "days since 2020-01-01"
 

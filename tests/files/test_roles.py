@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from gpurecon.files.roles import field_names, latitude_longitude, time_dim
+from gpurecon.roles import field_names, latitude_longitude, time_dim
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from ...api.fit import fit
 from ...datasets import cylinder_wake
 from ...model.model import Model
 from ...model.summary import numbers
+from ...sensors.reading_tables import read_for
 from ..options import Machine, option
 from ..outcome import Outcome, of_files
 from ..writing import check_folder, staged
@@ -48,7 +49,7 @@ def demo(
         settings = {"data": f"the first {_TRAINING} snapshots of the built-in wake", "--noise": f"{_NOISE:g}"}
         placed = plan.write_plan(stage, model, training, keywords, "The wake of a cylinder", settings)
         _write_readings(model, later, readings := stage("readings.csv"))
-        rebuilt = estimating.write_estimate(model, estimating.read_for(model, readings), field := stage("field.nc"))
+        rebuilt = estimating.write_estimate(model, read_for(model.observation, readings), field := stage("field.nc"))
         estimate = xarray.load_dataset(field)
         _draw(model, later, estimate, stage("wake.png"))
     rmse = {name: float(np.sqrt(((estimate[name] - later[name]) ** 2).mean())) for name in later}

@@ -25,9 +25,10 @@ def info(
         facts = installation.facts()
         return Outcome(facts, installation.lines(facts))
     from ...files import describe
+    from ..reading import is_model, model_file
 
-    if len(files) == 1 and _is_model(Path(files[0])):
-        return of_model(load(files[0]))
+    if is_model(files):
+        return of_model(load(model_file(Path(files[0]))))
     held = describe(files, time_axis=time_axis)
     rows = [
         {
@@ -49,7 +50,7 @@ def info(
     remarks = [
         (not rows, "No numeric field over time."),
         (others, f"Other arrays: {others}"),
-        (len(rows) > 1, "Choose one or more variables with --var."),
+        (len({variable.part_of or variable.name for variable in held.variables}) > 1, "Choose one or more variables with --var."),
         (any(variable.time_dim is None for variable in held.variables), "Say which axis is time with --time-axis."),
         (
             any(variable.n_snapshots == 1 for variable in held.variables),
@@ -58,12 +59,3 @@ def info(
     ]
     title = held.files[0] if len(held.files) == 1 else f"{len(held.files)} files, {held.files[0]} to {held.files[-1]}"
     return Outcome(asdict(held), [title, "", filled, "", *(text for applies, text in remarks if applies)])
-
-
-def _is_model(path: Path) -> bool:
-    from zipfile import ZipFile, is_zipfile
-
-    if not is_zipfile(path):
-        return False
-    with ZipFile(path) as archive:
-        return "header.npy" in archive.namelist() and any(name.endswith("_mean.npy") for name in archive.namelist())

@@ -21,7 +21,8 @@ def place(
 ) -> Outcome:
     """Choose where sensors go, and write a model and a report.
 
-    DIR gets model.npz, sensors.csv, sensors.geojson for geographic data, readings_template.csv and report.html.
+    DIR gets model.npz, sensors.csv, readings_template.csv and report.html; sensors.geojson for geographic data, and
+    sensors.vtp for a mesh.
     """
     from .. import fitting, plan, reading
 
@@ -39,9 +40,9 @@ def place(
             outcome = plan.write_plan(
                 stage, model, snapshots, keywords, title, _settings(paths, data, how, of_solver, site)
             )
-    if out / plan.GEOJSON not in written:
+    for path in {out / plan.GEOJSON, out / plan.VTP} - set(written):
         # It would show the sensors of the result that was replaced.
-        (out / plan.GEOJSON).unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
     return outcome + of_files(written)
 
 

@@ -5,7 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..options import Decimal, Force, Machine, ModelFile, option
+from ...fields.output import SUFFIXES
+from ...sensors.reading_tables import read_for
+from ..options import DayFirst, Decimal, Force, Machine, ModelFile, option
 from ..outcome import Outcome, of_device, of_files
 from ..writing import check_file
 
@@ -13,12 +15,9 @@ from ..writing import check_file
 def predict(
     model: ModelFile,
     readings: Annotated[Path, Argument(metavar="READINGS", help="A CSV or .xlsx table of the sensors' readings.")],
-    out: Annotated[Path, option("FILE", "The .nc file to write. With .npy, the errors go to a second file.")],
+    out: Annotated[Path, option("FILE", "The .nc or .pvd file to write. With .npy, the errors go to a second file.")],
     *,
-    dayfirst: Annotated[
-        bool | None,
-        Option("--dayfirst/--monthfirst", help="How to read 01/02/2024, if no date settles it.", show_default=False),
-    ] = None,
+    dayfirst: DayFirst = None,
     decimal: Decimal = None,
     no_check: Annotated[bool, Option("--no-check", help="Take the readings as they are, with no screening.")] = False,
     machine: Machine,
@@ -33,13 +32,13 @@ def predict(
 
     outputs = [out, out.with_name(f"{out.stem}_std.npy")] if out.suffix == ".npy" else [out]
     for path in outputs:
-        check_file(path, (".nc", ".npy"), force, [reading.model_file(model), readings])
+        check_file(path, SUFFIXES, force, [reading.model_file(model), readings])
     fitted = reading.open_model(model, machine)
     flags = None if no_check or fitted.screen is None else flags_beside(out)
     if flags is not None:
         check_file(flags, (".csv",), force or is_flags(flags), [readings])
         outputs.append(flags)
-    table = estimating.read_for(fitted, readings, dayfirst, decimal)
+    table = read_for(fitted.observation, readings, dayfirst, decimal)
     outcome = estimating.write_estimate(fitted, table, out, check=not no_check, flags=flags, force=force)
     if flags is None and is_flags(stale := flags_beside(out)):
         stale.unlink()

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from ...api import reconstruct as api
+from ...fields.output import SUFFIXES
 from ..options import Data, Force, Machine, Method, Site, SolverOptions, TestData, option
 from ..outcome import Outcome, of_files, of_model, of_score
 from ..writing import check_file
@@ -11,7 +12,7 @@ from ..writing import check_file
 
 def reconstruct(
     *,
-    out: Annotated[Path | None, option("FILE", "Write the rebuilt snapshots to this .nc or .npy file.")] = None,
+    out: Annotated[Path | None, option("FILE", "Write the rebuilt snapshots to this .nc, .npy or .pvd file.")] = None,
     data: Data,
     held_out: TestData,
     how: Method,
@@ -31,7 +32,7 @@ def reconstruct(
     keywords["basis"] = basis
     paths = reading.paths_of(data.files, held_out.test)
     if out is not None:
-        check_file(out, (".nc", ".npy"), force, [*paths, *fitting.site_paths(site)])
+        check_file(out, SUFFIXES, force, [*paths, *fitting.site_paths(site)])
         keywords |= {"out": out, "overwrite": force}
     fields = reading.open_fields(data)
     keywords |= fitting.site_keywords(site, fields)

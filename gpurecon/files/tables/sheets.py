@@ -12,9 +12,10 @@ from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
+from charset_normalizer import from_bytes
 
-from .atomic import PathLike
-from .sources import local
+from ..atomic import PathLike
+from ..sources import local
 
 Meaning = TypeVar("Meaning")
 
@@ -25,7 +26,7 @@ NAME_COLUMNS = tuple(
     if thing + part
 )
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_HEADER_WITHIN = 200
+HEADER_WITHIN = 200
 # Where a spreadsheet may start a cell, whichever separator it expects.
 _CELL_START = r"(^|[;\t\r\n])"
 _FORMULA = r"(?=\s*[=+\-@'])"
@@ -114,12 +115,12 @@ def as_text(cell: Any) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def read_sheet(path: PathLike, known: Callable[[str], object], expected: str) -> Sheet:
+def read_sheet(path: PathLike, known: Callable[[str], float], expected: str) -> Sheet:
     """Read a CSV or .xlsx table whose header is the first row with the most `known` names."""
     file = local(path)
 
-    def best_row(rows: Iterable[Iterable[Any]]) -> tuple[int, int]:
-        scores = [sum(bool(known(name)) for name in {as_text(_trim(c)) for c in row}) for row in rows]
+    def best_row(rows: Iterable[Iterable[Any]]) -> tuple[float, int]:
+        scores = [sum(known(name) for name in {as_text(_trim(c)) for c in row}) for row in rows]
         return max(scores, default=0), scores.index(max(scores)) if scores else 0
 
     separator = None
@@ -128,26 +129,26 @@ def read_sheet(path: PathLike, known: Callable[[str], object], expected: str) ->
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it does not read
                 pages = pd.read_excel(file, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-            rows = {name: best_row(page.head(_HEADER_WITHIN).values) for name, page in pages.items()}
+            rows = {name: best_row(page.head(HEADER_WITHIN).values) for name, page in pages.items()}
             score, row = max(rows.values())
             fitting = [str(name) for name in pages if rows[name][0] == score]
             if score and len(fitting) > 1:
                 raise ValueError(f"the sheets {' and '.join(fitting)} each hold such a table; keep one")
             cells = pages[fitting[0]].iloc[row:]
         else:
-            text = file.read_text(encoding="utf-8-sig", errors="replace")
+            text = decoded(file.read_bytes())
             if "\0" in text:
-                raise ValueError("it is not UTF-8 text; save it as CSV UTF-8 or as .xlsx")
-            lines = text.split("\n")
+                raise ValueError("it is not text; save it as CSV UTF-8 or as .xlsx")
+            lines = re.split(r"\r\n?|\n", text)
             options = {
-                sep: best_row(next(csv.reader([line], delimiter=sep, skipinitialspace=True), []) for line in top)
+                sep: best_row(_header_cells(line, sep) for line in top)
                 for sep in _SEPARATORS
-                for top in [lines[:_HEADER_WITHIN]]
+                for top in [lines[:HEADER_WITHIN]]
             }
             # Spaces part the words of a title too, so they count only if nothing else finds a header.
             separator = max(options, key=lambda sep: min(options[sep][0], 1.5) if sep == " " else options[sep][0])
             score, row = options[separator]
-            cells = _split(lines[row:], separator) if score else pd.DataFrame()
+            cells = _split([_uncommented(lines[row]), *lines[row + 1 :]], separator) if score else pd.DataFrame()
     except (ImportError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
@@ -162,9 +163,34 @@ def read_sheet(path: PathLike, known: Callable[[str], object], expected: str) ->
     width = max(index for index, name in enumerate(header) if name) + 1
     if separator and (extra := (sheet.cells.iloc[:, width:] != "").any(axis=1)).any():
         raise sheet.fault(extra.idxmax(), f"it has more cells than the header has names; is a {separator!r} astray?")
+    if separator == " ":
+        _refuse_shifted(sheet, width)
     if sheet.cells.empty:
         raise sheet.fault(row + 1, "no rows follow the header.")
     return sheet
+
+
+def decoded(data: bytes) -> str:
+    """Text as editors and spreadsheets save it: UTF-8, UTF-16, or Excel's Windows-1252."""
+    return str(from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best() or "")
+
+
+def _uncommented(line: str) -> str:
+    """NumPy's savetxt writes "# " before the header."""
+    return re.sub(r"^\s*[#%]+ *(?=[^,;|\t ])", "", line)
+
+
+def _header_cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([_uncommented(line)], delimiter=separator, skipinitialspace=True), [])
+
+
+def _refuse_shifted(sheet: Sheet, width: int) -> None:
+    """Between blanks, an empty cell leaves no trace, so the cells after it would move to other columns."""
+    counts = (sheet.cells != "").sum(axis=1)
+    has_number = sheet.cells.map(lambda cell: bool(re.match(r"[-+.]?\d", cell))).any(axis=1)
+    if (short := (counts < width) & has_number).any():
+        line = short.idxmax()
+        raise sheet.fault(line, f"it has {counts[line]} cells for {width} columns; write NaN where one is empty.")
 
 
 def _split(lines: list[str], separator: str) -> pd.DataFrame:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backend import HostArray
-from .atomic import PathLike
+from ...backend import HostArray
+from ..atomic import PathLike
 from .clock import by_time, is_time_column, time_columns
 from .sheets import NAME_COLUMNS, Names, Sheet, as_text, bare_key, key, read_sheet
 
@@ -61,6 +61,7 @@ def read_readings(
     dayfirst: bool | None = None,
     decimal: str | None = None,
     calendar: str | None = None,
+    stations: Sequence[str] = (),
 ) -> ReadingsTable:
     """Read a CSV or .xlsx table of readings.
 
@@ -76,6 +77,8 @@ def read_readings(
     calendar
         The CF calendar of the dates. By default the standard one, or 360_day if there is a 30 February.
         Giving one says that times are dates, so 20240131 is read as one and a serial number is refused.
+    stations
+        Names that the table may hold beside the sensors', and that are not taken for mistyped ones.
     """
     variables = list(variables) or ["value"]
     sensors = Names({name: index for index, name in enumerate(sensor_names)})
@@ -87,7 +90,7 @@ def read_readings(
     }
     if len(variables) == 1:
         series |= {name: (0, row) for row, name in enumerate(sensor_names)}
-    columns = Names(series)
+    columns, others = Names(series), Names(dict.fromkeys(stations, True))
 
     def known(name: str) -> bool:
         usual = bare_key(name) in (*NAME_COLUMNS, *_VALUE_COLUMNS, *_VARIABLE_COLUMNS) or is_time_column(name)
@@ -108,7 +111,7 @@ def read_readings(
     ignored = [sheet.header[index] or f"column {index + 1}" for index in spare]
     if wide:
         unseen = [name for name, slot in series.items() if slot not in wide.values()]
-        for name in ignored:
+        for name in (name for name in ignored if others.get(name) is None):
             _refuse_mistyped(sheet, sheet.header_line, name, [*series, *sensor_names], unseen)
         layers, rows = np.array(list(wide.values())).T[:, None, :]
         steps = np.arange(len(numbers)) if times is None else steps
@@ -116,7 +119,8 @@ def read_readings(
         rows = _look_up(sheet.cells[sensor], sensors)
         unseen = [sensor_names[row] for row in sorted(set(range(len(sensor_names))) - set(rows[:, 0]))]
         for line, name in sheet.cells[sensor][rows[:, 0] < 0].map(as_text).drop_duplicates().items():
-            _refuse_mistyped(sheet, line, name, sensor_names, unseen)
+            if others.get(name) is None:
+                _refuse_mistyped(sheet, line, name, sensor_names, unseen)
             ignored.append(name)
         layers = np.array([list(quantity.values())])
         if variable is not None:
@@ -183,7 +187,6 @@ def _refuse_mistyped(sheet: Sheet, line: Any, name: str, names: Sequence[str], u
 
     close = difflib.get_close_matches(spelling(name), [spelling(other) for other in unseen], 1, 0.6)
     formed_alike = re.sub(r"\d+", "0", bare_key(name)) in {re.sub(r"\d+", "0", key(other)) for other in names}
-    if close or formed_alike or not name or (unseen and "\ufffd" in name):
+    if close or formed_alike or not name:
         hint = next((f"is it {other}? " for other in unseen if [spelling(other)] == close), "")
-        hint = "save the file as CSV UTF-8. " if "\ufffd" in name else hint
         raise sheet.fault(line, f"{name!r} is not one of the model's sensors; {hint}Correct or remove it.")

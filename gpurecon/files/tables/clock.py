@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backend import HostArray
-from . import roles
+from ... import roles
+from ...backend import HostArray
 from .cells import is_date, is_missing, is_number, parse_dates, parse_numbers
 from .sheets import Sheet, as_text, bare_key
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backend import HostArray
-from ..messages import message
+from ...backend import HostArray
+from ...messages import message
 from .sheets import Sheet, as_text
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", "\u2013", "\u2014"}

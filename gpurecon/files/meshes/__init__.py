@@ -1,0 +1,1 @@
+"""Fields on meshes, in and out, through PyVista."""

@@ -1,0 +1,114 @@
+"""Sensors that are installed already: from their coordinates to the sites that stand for them."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backend import HostArray, to_host
+from ..fields.geometry import Geometry
+from ..fields.indices import SiteIndex
+from ..fields.layout import Layout
+from ..fields.levels import Level, levels_of
+from ..messages import message
+from ..training.space import Space
+
+
+class Installed(NamedTuple):
+    """Their `sites`. If given by coordinates: how far each lies from its site, any names, and the true `positions`."""
+
+    sites: SiteIndex
+    moved: HostArray | None = None
+    labels: tuple[str, ...] = ()
+    positions: dict[str, HostArray] | None = None
+
+
+def listed_stations(path: Any, layout: Layout, geometry: Geometry, decimal: str | None = None) -> dict[str, Any]:
+    """A list of stations in a file, as the option `existing`."""
+    from ..files import read_stations
+
+    constant = [] if geometry.on_sphere else geometry.constant_names
+    columns = ["lat", "lon"] if geometry.on_sphere else [name for name in geometry.names if name not in constant]
+    optional = [*constant, *levels_of(layout, geometry), "depth", "reads"]
+    stations = read_stations(
+        path, columns, decimal=decimal, optional=[name for name in optional if name not in columns]
+    )
+    found = dict(zip(columns, stations.positions.T, strict=True)) | stations.others
+    return found | ({"name": stations.names} if stations.names else {})
+
+
+def located(space: Space, geometry: Geometry, existing: Any) -> Installed:
+    """Each goes to the nearest site on its level. `geometry` is that of the sites."""
+    from scipy.spatial import KDTree
+
+    assert space.geometry is not None
+    layout, points = space.layout, space.sites.points.original(np.arange(space.sites.size))
+    if isinstance(existing, str | os.PathLike):
+        existing = listed_stations(existing, layout, space.geometry)
+    given, columns = geometry.like(existing, "existing"), existing if hasattr(existing, "keys") else {}
+    count = given.values.shape[1]
+    labels = tuple(map(str, np.atleast_1d(columns["name"]))) if "name" in columns else ()
+    if labels and len({label.strip().casefold() for label in labels}) != count:
+        raise ValueError(message("`existing` must have one name of its own for each sensor; got {}", list(labels)))
+    levels = levels_of(layout, space.geometry)
+    wanted = _given_levels(columns, levels, count)
+    known = {name: levels[name].at(layout, points) for name in wanted}
+    grids = np.searchsorted(layout.point_offsets, points, side="right") - 1
+    reads = np.broadcast_to(np.array(columns["reads"], str) if "reads" in columns else "", count)
+
+    positions, targets = geometry.positions().T, given.positions().T
+    sites, gaps, trees = np.empty(count, np.int64), np.empty(count), dict[Any, Any]()
+    for number in range(count):
+        own = {name: values[number] for name, values in wanted.items() if np.isfinite(values[number])}
+        key = (reads[number], *((name, value if levels[name].is_flat else None) for name, value in own.items()))
+        if key not in trees:
+            title = repr(labels[number]) if labels else f"number {number + 1}"
+            is_open = np.isin(grids, _open_grids(layout, levels, own, reads[number], title))
+            for name, value in own.items():
+                if levels[name].is_flat:
+                    misses = np.where(is_open, np.abs(known[name] - value), np.inf)
+                    is_open &= ~(misses > np.nanmin(misses))
+            trees[key] = np.flatnonzero(is_open), KDTree(positions[is_open], balanced_tree=False, compact_nodes=False)
+        among, tree = trees[key]
+        gaps[number], nearest = tree.query(targets[number])
+        column = among[np.sort(tree.query_ball_point(positions[among[nearest]], 0))]
+        misses = sum((np.nan_to_num(np.abs(known[name][column] - value)) for name, value in own.items()), 0 * column)
+        sites[number] = column[np.argmin(misses)]
+    for site in np.flatnonzero(np.bincount(sites) > 1):
+        twins = [labels[number] if labels else int(number) for number in np.flatnonzero(sites == site)]
+        raise ValueError(f"the existing sensors {twins} are nearest to the same point; keep one of them")
+    return Installed(
+        sites, geometry.along_surface(gaps), labels, dict(zip(given.names, given.values, strict=True)) | wanted
+    )
+
+
+def _given_levels(columns: Any, levels: dict[str, Level], count: int) -> dict[str, HostArray]:
+    """By their own names in any case; "depth" also stands for the likes of NEMO's deptht."""
+    keys = {str(key).lower(): key for key in columns}
+    found = {
+        name: keys.get(name.lower(), keys.get("depth") if name.lower().startswith("depth") else None) for name in levels
+    }
+    values = {
+        name: np.atleast_1d(to_host(columns[key])).astype(float) for name, key in found.items() if key is not None
+    }
+    for name, given in values.items():
+        if given.shape not in ((1,), (count,)):
+            raise ValueError(
+                message("`existing` must give one {} for each of its {} sensors; got {}", name, count, given)
+            )
+    return {name: np.broadcast_to(given, count).copy() for name, given in values.items()}
+
+
+def _open_grids(layout: Layout, levels: dict[str, Level], own: dict[str, float], reads: str, title: str) -> list[int]:
+    """Those on which a sensor's coordinates name one point. If it has a level, those that have levels come first."""
+    grids = [grid for grid, text in enumerate(layout.grid_titles) if reads == text or reads not in layout.grid_titles]
+    settled = {axis for name in own for axis in levels[name].axes}
+    lacking = {axis: name for name, level in reversed(levels.items()) for axis in level.axes - settled}
+    complete = [grid for grid in grids if not any(axis[0] == grid for axis in lacking)]
+    if not complete:
+        name = next(name for axis, name in lacking.items() if axis[0] in grids)
+        text = "the field has several levels at each position, so `existing` must also give {!r} for the sensor {}"
+        raise ValueError(message(text, name, title))
+    return [grid for grid in complete if any(axis[0] == grid for axis in settled)] or complete
