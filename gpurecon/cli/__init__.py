@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from ..checks import needs_extra
 
-_NEEDED = ("typer", "rich", "xarray", "cf_xarray", "charset_normalizer", "pandas", "netCDF4", "matplotlib")
+_NEEDED = ("typer", "rich", "xarray", "cf_xarray", "bs4", "pandas", "netCDF4", "matplotlib")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -39,7 +39,8 @@ class Fields:
 
 def paths_of(*files: list[str] | None) -> list[Path]:
     """The files that are meant, folders' contents included. One that is given twice is an error."""
-    return [Path(source.name) for source in find_sources([name for group in files for name in group or ()])]
+    sources = find_sources([name for group in files for name in group or ()])
+    return [part for source in sources for part in source.parts]
 
 
 def open_fields(data: Data) -> Fields:

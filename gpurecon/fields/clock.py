@@ -42,7 +42,7 @@ def _rank(item: tuple[str, Any]) -> tuple[bool, bool]:
 
 def given_clock(times: Any, count: int) -> Clock:
     """From the option `times`: dates, or numbers."""
-    values = np.ravel(times.values if hasattr(times, "dt") or hasattr(times, "tz") else times)
+    values = np.ravel(times)
     if len(values) != count:
         raise ValueError(f"times must give one date or number for each of the {count} snapshots; got {len(values)}")
     return dated(values.astype("M8") if values.dtype.kind == "U" else values) or numbered(values)
@@ -54,6 +54,8 @@ def dated(values: Any) -> Clock | None:
         return Clock((values.astype("M8[s]") - np.datetime64("1970")) / np.timedelta64(1, "D"), _YEAR)
     if not (isinstance(first := values[0], datetime) or hasattr(first, "calendar")):
         return None
+    if getattr(first, "tzinfo", None):
+        return Clock(np.array([value.timestamp() for value in values]) / 86400, _YEAR)
     start = first.replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
     days = np.array([(value - start) / timedelta(1) for value in values])
     return Clock(days, _YEARS.get(getattr(first, "calendar", ""), _YEAR))

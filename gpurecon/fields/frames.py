@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backend import HostArray
 from ..checks import require_extra
-from ..roles import is_time_name
+from ..roles import geographic_kind, is_time_name
 from .layout import Variable
 
 
@@ -58,7 +58,7 @@ def as_times(index: Any) -> Any:
 
 def as_training_data(table: Any, time_axis: Any) -> tuple[Any, Any]:
     """A DataArray, and its dimension of time. A table with no labels is a bare array."""
-    table = with_time_as_index(table)
+    table = _with_places_as_index(with_time_as_index(table))
     if _is_long(table):
         return _unstacked(table), time_axis
     if table.ndim == 1 or not any(map(has_labels, table.axes)):
@@ -82,7 +82,7 @@ def as_training_data(table: Any, time_axis: Any) -> tuple[Any, Any]:
 
 def as_new_data(table: Any, variable: Variable) -> Any:
     """Snapshots, or a value for each point, to be matched to `variable` by their labels."""
-    table, labels = with_time_as_index(table), variable.labels
+    table, labels = _with_places_as_index(with_time_as_index(table)), variable.labels
     if _is_long(table) or (labels is not None and len(labels.dims) > 1 and table.ndim == 1 and table.index.nlevels > 1):
         return _unstacked(table)
     axis = next((n for n, index in enumerate(table.axes) if is_time(index)), None) if table.ndim == 2 else None
@@ -112,6 +112,18 @@ def _labelled(table: Any, time_axis: int | None, time: str, point: str) -> Any:
         elif has_labels(index):
             coords[dim] = dim, as_times(index) if dim == time else index
     return xarray.DataArray(numbers(table), coords, dims)
+
+
+def _with_places_as_index(table: Any) -> Any:
+    """Where times repeat, columns such as lat and lon say which place a row is for, and are no places themselves."""
+    if table.ndim == 1 or table.index.nlevels > 1 or not (is_time(table.index) and table.index.has_duplicates):
+        return table
+    texts = [name for name, kind in table.dtypes.items() if kind.kind in "OT"]
+    places = [name for name in table.columns if geographic_kind(name) or name in ("x", "y", "z", "depth")]
+    keys = places or texts[:1]
+    return (
+        table.drop(columns=[name for name in texts if name not in keys]).set_index(keys, append=True) if keys else table
+    )
 
 
 def _is_long(table: Any) -> bool:

@@ -88,7 +88,7 @@ def wanted(layout: Layout, paths: Any) -> list[str]:
 def inputs_of(data: Any) -> tuple[str, ...]:
     """The files that `data` are read from, which no output may replace."""
     if is_path(data):
-        return tuple(map(os.fspath, data if isinstance(data, list | tuple) else [data]))
+        return tuple(filter(os.path.isfile, map(os.path.abspath, data if isinstance(data, list | tuple) else [data])))
     found: list[Any] = []
     for array in _arrays(data):
         if labelled.is_dataarray(array):

@@ -99,12 +99,8 @@ def times_of(arrays: Sequence[Any], layout: Layout) -> Times | None:
 
 def times_along(array: Any, dim: str | None, name: str) -> Times:
     """The coordinates of `array` along `dim`, which becomes `name`. Without `dim`, the one date."""
-    import xarray
-
     return {
-        name if key == dim else key: xarray.Variable(
-            (name,) * label.ndim, _with_zone(label), _without_bounds(label.attrs), _calendar(label.encoding)
-        )
+        name if key == dim else key: in_utc(label, (name,) * label.ndim)
         for key, label in array.coords.items()
         if (label.dims == (dim,) or (key == name and not label.ndim)) and not _is_stacked(array, key)
     }
@@ -125,7 +121,7 @@ def to_dataarray(values: Any, variable: Variable, dim: str | None, along: Times 
     assert variable.labels is not None
     labels, at = variable.labels, variable.time_axis
     dims = labels.dims if dim is None else (*labels.dims[:at], dim, *labels.dims[at:])
-    coords = {**{name: tuple(coordinate) for name, coordinate in labels.coords.items()}, **(along or {})}
+    coords = {**{name: tuple(coordinate) for name, coordinate in labels.coords.items()}, **in_own_zones(along)}
     return xarray.DataArray(values, coords, dims, variable.name, describing(labels.attrs))
 
 
@@ -156,9 +152,24 @@ def _is_stacked(array: Any, key: Any) -> bool:
     return key in array.dims and array.get_index(key).nlevels > 1
 
 
-def _with_zone(label: Any) -> Any:
-    """NumPy's dates have no time zone, so those that do stay pandas'."""
-    return label.to_index() if label.ndim and getattr(label.dtype, "tz", None) else label.values
+def in_utc(label: Any, dims: tuple[str, ...]) -> Any:
+    """A coordinate along time as a plain variable. NumPy's dates have no time zone, so `encoding` keeps any."""
+    import xarray
+
+    zone = getattr(label.dtype, "tz", None)
+    values = label.values if zone is None or not label.ndim else label.to_index().tz_convert(None).to_numpy()
+    encoding = _calendar(label.encoding) | ({} if zone is None else {"zone": zone})
+    return xarray.Variable(dims, values, _without_bounds(label.attrs), encoding)
+
+
+def in_own_zones(times: Times | None) -> Times:
+    """`times` as the caller gave them."""
+    found = dict(times or {})
+    for name, label in found.items():
+        if label.ndim and (zone := label.encoding.get("zone")):
+            dates = label.to_index_variable().to_index().tz_localize("UTC").tz_convert(zone)
+            found[name] = (label.dims, dates, label.attrs)
+    return found
 
 
 def _without_bounds(attrs: dict[str, Any]) -> dict[str, Any]:

@@ -46,18 +46,18 @@ class MeshWriter:
             labels = [one for one in coords.values() if carried.is_mesh(one) and one.attrs["dimension"] in coords]
             if own := [one for one in labels if coords[one.attrs["dimension"]].dims]:
                 attrs = own[0].attrs
-                if (key := str(attrs["patch"])) not in self.meshes:
+                if (key := (str(attrs["patch"]) or "mesh", carried.checksum(own[0]))) not in self.meshes:
                     self.meshes[key] = carried.mesh_of(own[0])
                 self.targets.append(_Target(key, attrs["counts"], coords[attrs["dimension"]].values))
             elif geometry is None:
                 raise ValueError("a VTK file needs the points' positions, which this field lacks; give coords")
             else:
-                if (key := f"grid{layout.grid_of(number)}") not in self.meshes:
+                if (key := (f"grid{layout.grid_of(number)}", 0)) not in self.meshes:
                     self.meshes[key] = _made_up(variable, geometry.at(np.arange(start, start + variable.size)))
                 self.targets.append(_Target(key, "point", slice(None)))
             start += variable.size
 
-    def filled(self, maps: Maps) -> dict[str, Any]:
+    def filled(self, maps: Maps) -> dict[Any, Any]:
         """Each part with its arrays. Points that were left out hold NaN, and components are one vector again."""
         parts = {key: mesh.copy(deep=False) for key, mesh in self.meshes.items()}
         for name, numbers in self._arrays():
@@ -87,7 +87,7 @@ class MeshWriter:
                     for title, values in notes.items():
                         mesh.field_data[title] = [values[step]]
                     save(mesh, partial / name)
-                    entry = {"timestep": repr(time), "part": str(number), "name": key or "mesh"}
+                    entry = {"timestep": repr(time), "part": str(number), "name": key[0]}
                     ElementTree.SubElement(collection, "DataSet", entry, file=f"{folder.name}/{name}")
                 report("writing the steps", step + 1, len(times))
             ElementTree.indent(root)

@@ -29,7 +29,9 @@ def created(
 
     times = times and {name: label if label.ndim else label.set_dims(name) for name, label in times.items()}
     # NetCDF has no time zones, so such dates are written in UTC.
-    times = times and {n: xarray.Variable(t.dims, t.values, t.attrs, t.encoding) for n, t in times.items()}
+    times = times and {
+        n: xarray.Variable(t.dims, t.values, t.attrs, t.encoding | {"zone": None}) for n, t in times.items()
+    }
     shells, variables = {}, with_labels(layout)
     for variable in variables:
         assert variable.labels is not None
@@ -39,6 +41,7 @@ def created(
     coordinates = shell.drop_vars(list(shells)).reset_coords()
     for label in coordinates.variables.values():
         label.attrs = _storable(label.attrs)
+        label.encoding.pop("zone", None)
     # xarray writes the coordinates and dates; the fields are then added empty.
     coordinates.to_netcdf(path, engine="netcdf4")
 

@@ -29,7 +29,7 @@ def _shaped(table: Table, variable: Variable, is_single: bool) -> Array:
     if is_single:
         return xp.reshape(table.array, variable.grid)
     if len(variable.grid) == 1:
-        return table.array if table.time_axis == variable.time_axis else table.array.mT
+        return table.array if table.time_axis == variable.time_axis else xp.permute_dims(table.array, (1, 0))
     if table.time_axis == 0:
         return xp.moveaxis(xp.reshape(table.array, (n_times, *variable.grid)), 0, variable.time_axis)
     return xp.moveaxis(xp.reshape(table.array, (*variable.grid, n_times)), -1, variable.time_axis)

@@ -72,6 +72,7 @@ class Gathering:
         for steps in filter(None, kept):
             source = sources[0] if len(sources) == 1 else steps[0].source
             first = steps[0].frame()
+            self.inputs += [str(step.source.path) for step in steps if step.is_listed and not step.is_among_others]
             names, quantities = chosen(first, self.variables), first.quantities()
             parts = {
                 name: [key]
@@ -139,7 +140,7 @@ class Gathering:
             raise ValueError(f"{source} holds no numeric field over time; it has {held or 'no array'}.")
         self.found |= here
         if not self.variables and len(self.found) > 1:
-            holder = f"{source} has" if all(name in shapes for name in self.found) else "The files have"
+            holder = f"{source} has" if all(name in shapes for name in self.found) else f"The files up to {source} have"
             how = either("variables=[...] in gpurecon.files.open_field", "--var")
             text = "{} several candidate variables: {}. Choose one or more with {}."
             raise ValueError(message(text, holder, ", ".join(self.found), how))

@@ -169,6 +169,10 @@ def _bare_layout(contents: Contents, name: str, option: int | str | None) -> Sto
         raise ValueError(message(text, name, contents.source, shape, len(shape) - 1, more))
     axis = (1 if option is None else int(option)) % len(shape)
     dims, positions = bare_positions(contents, name, shape[:axis] + shape[axis + 1 :])
+    # Positions along all axes but a short last one say that it holds a vector.
+    spanned = {dim for label in positions.values() for dim in label.dims}
+    if len(dims) > 1 and spanned == set(dims[:-1]) and (shape[:axis] + shape[axis + 1 :])[-1] in (2, 3):
+        dims[-1] = "component"
     clock = next((key for key, sizes in clocks.items() if math.prod(sizes) == shape[axis] and len(sizes) < 2), None)
     times = contents.read(clock, ("time",), (-1,)) if clock else None
     return StoredLayout((*dims[:axis], "time", *dims[axis:]), "time", times, positions)

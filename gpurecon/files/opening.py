@@ -72,7 +72,7 @@ def open_field(
     groups = list(paths) if as_runs and not isinstance(paths, str | os.PathLike) else [paths]
     for run, group in enumerate(groups):
         sources = find_sources(group)
-        gathering.inputs += [str(source.path) for source in sources]
+        gathering.inputs += [os.path.abspath(part) for source in sources for part in source.parts]
         if is_stepped(sources[0], decimal):
             gathering.add_series(sources, run)
         else:

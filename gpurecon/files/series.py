@@ -8,6 +8,7 @@ import threading
 import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -15,7 +16,8 @@ from typing import Any
 import numpy as np
 import xarray
 
-from ..backend import HostArray
+from ..backend import HostArray, thread_count
+from ..backend.threads import map_in_order
 from ..roles.settle import components
 from .formats import Stored
 from .layout import StoredLayout
@@ -24,7 +26,7 @@ from .sources import Source
 from .times import time_text
 
 _LOCK = threading.RLock()
-_HELD_BYTES = 2**24
+_HELD_BYTES, _MOST_THREADS = 2**24, 4
 
 
 @dataclass(frozen=True)
@@ -79,9 +81,10 @@ class Step:
     load: Callable[[], Frame]
     is_listed: bool = False  # whether an index gave the time, rather than the file's name
     is_among_others: bool = False  # in its source
+    is_thread_safe: bool = False
 
     def frame(self) -> Frame:
-        with _LOCK, replace(self.source, name=str(self)).naming_the_file():
+        with nullcontext() if self.is_thread_safe else _LOCK, replace(self.source, name=str(self)).naming_the_file():
             self.source.require_unchanged()
             return self.load()
 
@@ -110,8 +113,8 @@ class Series:
 
     def times(self, *, inside: bool) -> HostArray | None:
         """If they are `inside` the steps, all of those are read now."""
+        self._load(range(len(self.steps) * inside))
         for number, step in enumerate(self.steps if inside else ()):
-            self._load(number)
             if self._times[number] is None:
                 raise ValueError(f"{step} does not say its time, but {self.steps[0]} does.")
         times = [self._times[number] if inside else step.time for number, step in enumerate(self.steps)]
@@ -136,24 +139,25 @@ class Series:
         first, stop, _ = key[1].indices(shape[0])
         values, layer = np.empty((len(numbers), stop - first, *shape[1:]), quantity.dtype), math.prod(shape[1:])
         with _LOCK:
+            self._load(numbers)
             for number, target in zip(numbers, values, strict=True):
-                self._load(number)
                 self._file.seek(self._places[number, name] + (component * shape[0] + first) * layer * values.itemsize)
                 self._file.readinto(target.data.cast("B"))
         return values[:, :, *key[2:]]
 
-    def _load(self, number: int) -> None:
-        if number not in self._times:
-            frame, step = self.steps[number].frame(), self.steps[number]
-            for key, grid in self.grids.items():
-                if not frame.fits(key, grid.structure):
-                    raise ValueError(
-                        f"{step} has other points or cells than {self.steps[0]}. They must be the same at every step; "
-                        "is it cut off, from another case, or on a mesh that moves or adapts?"
-                    )
-            self._keep(number, frame)
+    def _load(self, numbers: range) -> None:
+        new = [number for number in numbers if number not in self._times]
+        threads = min(thread_count(), _MOST_THREADS) if self.steps[0].is_thread_safe else 1
+        with closing(map_in_order(Step.frame, [self.steps[number] for number in new], threads)) as frames:
+            for number, frame in zip(new, frames, strict=True):
+                self._keep(number, frame)
 
     def _keep(self, number: int, frame: Frame) -> None:
+        if not all(frame.fits(key, grid.structure) for key, grid in self.grids.items()):
+            raise ValueError(
+                f"{self.steps[number]} has other points or cells than {self.steps[0]}. They must be the same at every "
+                "step; is it cut off, from another case, or on a mesh that moves or adapts?"
+            )
         for name, quantity in self.quantities.items():
             values, size = frame.values(name, quantity.grid), math.prod(self.grids[quantity.grid].sizes.values())
             if values is None or values.size != size * quantity.n_components:

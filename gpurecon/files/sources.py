@@ -61,6 +61,14 @@ class Source:
         """What the files of one series have in common: their name without its numbers."""
         return re.sub(r"[-_.]?\d+(e[-+]?\d+)?", "", self.path.name)
 
+    @property
+    def parts(self) -> list[Path]:
+        """What no output may replace. A case's folder also holds what users make of it."""
+        if self.suffix != ".foam":
+            return [Path(self.name)]
+        case = self.path if self.path.is_dir() else self.path.parent
+        return [part for part in case.iterdir() if re.fullmatch(r"constant|system|processor.*|[\d.e+-]+", part.name)]
+
     @contextmanager
     def opened(self) -> Iterator[dict[str, Stored]]:
         """The arrays by name. One in a group goes by its own name, or by group_name if that repeats."""
@@ -131,10 +139,10 @@ def find_sources(paths: PathLike | Iterable[PathLike]) -> list[Source]:
     if names == sorted(names):
         # A shell lists run10 before run2. Any other order was chosen, and stays.
         names.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
-    sources: dict[Path, Source] = {}
+    sources: dict[str, Source] = {}
     for name in names:
         source = Source.of(name)
-        if (earlier := sources.setdefault(source.path.resolve(), source)) is not source:
+        if (earlier := sources.setdefault(os.path.realpath(source.path), source)) is not source:
             raise ValueError(f"{earlier} and {name} are the same file; give it once.")
     return list(sources.values())
 

@@ -23,23 +23,22 @@ def steps_of(
 
     Variables that are not `wanted` may be left unread; none stands for the main ones, and None for all.
     """
+    if other := next((source for source in sources if source.kind != sources[0].kind), None):
+        raise ValueError(f"{other} is of another kind than {sources[0]}; they cannot be joined.")
+    if sources[0].kind == "table":
+        from .tables.steps import steps_in
+
+        yield numbered(steps_in(sources, decimal))
+        return
+    from .meshes import readers
+
     by_name: dict[str, list[Step]] = {}
     for source in sources:
-        if source.kind != sources[0].kind:
-            raise ValueError(f"{source} is of another kind than {sources[0]}; they cannot be joined.")
-        if source.kind == "table":
-            from .tables.steps import step_of
-
-            by_name.setdefault("", []).append(step_of(source, decimal))
-            continue
-        from .meshes import readers
-
         if source.suffix in INDEXES:
             yield readers.steps_in(source, wanted, from_zero=from_zero)
         else:
             by_name.setdefault(source.pattern, []).append(readers.step_of(source))
-    for steps in by_name.values():
-        yield numbered(steps)
+    yield from map(numbered, by_name.values())
 
 
 def chosen(frame: Frame, wanted: Sequence[str]) -> dict[str, str]:

@@ -120,7 +120,9 @@ class Basis:
             import xarray
 
             return xarray.DataArray(
-                to_host(coefficients), snapshots.times, ("mode", labels.time_dim)[: coefficients.ndim]
+                to_host(coefficients),
+                labelled.in_own_zones(snapshots.times),
+                ("mode", labels.time_dim)[: coefficients.ndim],
             )
 
     def expand(self, coefficients: Any) -> Any:

@@ -129,7 +129,8 @@ def mark(ax: Any, canvas: Canvas, marks: Marks, values: HostArray, *, numbered: 
                 ax.scatter(x[own], y[own], size, marker=marker, facecolors=faces, label=label, gid=gid, **style)
             )
     if marks.is_installed.any() and handles:
-        ax.legend(handles=handles, ncols=2, fontsize=8, handletextpad=0, columnspacing=0.5, framealpha=0.85)
+        below = {"loc": "upper right", "bbox_to_anchor": (1, 0), "borderaxespad": 0.2 if is_map(ax) else 2}
+        ax.legend(handles=handles, **below, ncols=2, fontsize=8, handletextpad=0, columnspacing=0.5, frameon=False)
     if numbered and len(points) <= _MOST_NUMBERED:
         style = {
             "textcoords": "offset points",

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..fields import intake
 from ..fields.snapshots import variables_of
+from ..roles import time_dim
 from .canvas import canvas_of
 from .drawing import Marks, compare, draw, mark
 from .style import axes_for
@@ -62,9 +64,13 @@ def field(
     >>> field({"depth": np.ones((20, 30))}, ax=Figure().add_subplot()).get_xlabel()
     'axis 1'
     """
+    if like is None and intake.is_path(values):
+        values, _ = intake.first_taken(values, None, {})
+        values, snapshot = values.isel({time_dim(values): snapshot}, drop=True), 0
     subject = (
         Subject.alone(values, variable, part) if like is None else Subject.of(basis_of(like).space, variable, part)
     )
+    values = values if like is None else subject.taken(values)
     flat, canvas = subject.flat(values, snapshot), canvas_of(subject.layout, subject.number, coords, level)
     (ax,) = axes_for(ax, 1, canvas.size(_WIDE))
     draw(ax, canvas, flat, title, subject.label(values), centred=centred, has_data=subject.has_data, **colours)
@@ -108,6 +114,7 @@ def sensors(
     if not len(model.sensors):
         raise ValueError("this model reads a measurement matrix, so it has no point sensors to draw")
     subject = Subject.of(model.space, variable, part)
+    field = None if field is None else subject.taken(field)
     values, what = subject.backdrop(model.basis) if field is None else (subject.flat(field, snapshot), "")
     canvas = canvas_of(subject.layout, subject.number, coords, level)
     marks = Marks.of(model.observation, subject.number)
@@ -198,11 +205,11 @@ def comparison(
     """
     model = model_of(model)
     subject, layout = Subject.of(model.space, variable, part), model.space.layout
-    pairs = zip(variables_of(truth, layout, "truth"), layout.variables, strict=True)
+    pairs = zip(variables_of(subject.taken(truth), layout, "truth"), layout.variables, strict=True)
     truth = layout.by_variable([one_snapshot(*pair, snapshot) for pair in pairs])
     if estimate is None:
         estimate, snapshot = model.predict(model.measure(truth), check=False), 0
-    values = subject.flat(truth, 0), subject.flat(estimate, snapshot)
+    values = subject.flat(truth, 0), subject.flat(subject.taken(estimate), snapshot)
     canvas = canvas_of(layout, subject.number, coords, level)
     axes = axes_for(ax, 3, canvas.size(_NARROW + 1))
     compare(axes, canvas, *values, Marks.of(model.observation, subject.number), subject.label(), subject.has_data)

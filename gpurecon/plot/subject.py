@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, HostArray, namespace, to_host
-from ..fields import labelled
+from ..fields import intake, labelled
 from ..fields.layout import Layout, Variable
 from ..fields.per_point import on_grid
 from ..fields.snapshots import as_array
@@ -91,6 +91,10 @@ class Subject:
         is_complex = "complex" in str(getattr(values, "dtype", self.space.dtype if self.space else ""))
         note = _PARTS[self.part][1] if is_complex or self.part != "real" else ""
         return ", ".join(filter(None, [caption(name, attrs), note]))
+
+    def taken(self, values: Any) -> Any:
+        """Paths, tables and vectors, as the model reads them."""
+        return intake.taken(values, self.layout)
 
     def of_variable(self, values: Any) -> Any:
         """This variable's entry, if `values` hold several."""

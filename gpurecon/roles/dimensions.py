@@ -112,7 +112,10 @@ def checked_axes(axes: Any) -> dict[Any, str]:
 
 
 def require_space(array: xarray.DataArray, given: Mapping[Any, str], title: str, *, runs_too: bool = False) -> None:
-    """Refuse a dimension that would be taken for space without being known as that."""
+    """Refuse a dimension that would be taken for space without being known as that.
+
+    `runs_too` is for a caller who has said that no dimension counts runs.
+    """
     roles = dimension_roles(array, given)
     grid = {dim: role for dim, role in roles.items() if role != "time" and array.sizes[dim] > 1}
     is_named = any(array[dim].dtype.kind in "OSUT" for dim in grid)
@@ -120,7 +123,7 @@ def require_space(array: xarray.DataArray, given: Mapping[Any, str], title: str,
     if len(grid) == 1 or (set(grid.values()) == {"unknown"} and len(grid) <= 3 and not is_named):
         return
     for dim, role in grid.items():
-        if role in ("space", "level") or (role == "run" and runs_too):
+        if role in ("space", "level") or (role in ("run", "unknown") and runs_too):
             continue
         one = either(f"choose one with .sel({dim}=...)", f"choose one with --region {dim}=VALUE")
         if role == "lead":

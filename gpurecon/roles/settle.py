@@ -89,7 +89,7 @@ def _with_plain_labels(data: Any, given: Mapping[Any, str]) -> Any:
 
 
 def _settled_array(array: xarray.DataArray, given: Mapping[Any, str]) -> Any:
-    if array.dtype.kind in "iuf" and (marks := flags.flags(array.attrs, array.encoding | array.attrs)).size:
+    if "flag_values" in array.attrs and (marks := flags.flags(array.attrs, array.encoding | array.attrs)).size:
         # Packing that is still among the attributes has not been undone.
         marks = flags.unpacked(marks, array.encoding)
         array = _like(array, lazy.mapped(partial(_without, marks), array.variable))

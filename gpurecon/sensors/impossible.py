@@ -17,6 +17,10 @@ def refuse_impossible(
     """With lo and hi a variable's training extremes and R their distance, refuse what is outside
     [lo - 2R, hi + 2R], and a usual marker outside [lo, hi]. Real records overshoot by well under R."""
     values = to_host(readings.values)
+    # A component that was all round-off, such as w in a 2-D flow, may read as much as the others vary.
+    factors = np.array(observation.space.factors)[:, None]
+    reach = (ranges := np.diff(extremes) * factors).max()
+    extremes = extremes + np.where(ranges < 1e-6 * reach, reach / factors, 0) * [-0.5, 0.5]
     low, high = observation.limits(extremes).T[:, :, None]
     sizes = np.abs(values) if values.dtype.kind == "c" else values
     is_outside = (sizes < low) | (sizes > high) | np.isinf(sizes)

@@ -107,9 +107,9 @@ class PointSensors(Observation):
         """Installed sensors have their true coordinates, with those of the point that stands for each beside them."""
         columns, given = dict(self._nearest), self.true_positions or {}
         for name, values in given.items():
-            columns[name] = np.concatenate(
-                [np.where(np.isnan(values), columns[name][: len(values)], values), columns[name][len(values) :]]
-            )
+            # Through text, single precision's 0.1 becomes that of double precision.
+            columns[name] = columns[name].astype(str).astype(float)
+            np.copyto(columns[name][: len(values)], values, where=~np.isnan(values))
         if self.n_installed:
             columns["installed"] = np.arange(self.size) < self.n_installed
         columns |= {f"nearest_{name}": self._nearest[name] for name in given}
@@ -169,7 +169,9 @@ class PointSensors(Observation):
 
 
 def _tidied(values: HostArray, floor: float) -> HostArray:
-    """Without the digits that only rounding made: 1e-17 for 0, and 0.10000000149 for single precision's 0.1."""
+    """Without the digits that only rounding made: 1e-17 for 0, or 0.30000000000000004 for 0.3."""
     values = np.where(np.abs(values) < floor, 0.0, values.astype(float))
-    is_single = np.array_equal(values, values.astype(np.float32), equal_nan=True)
-    return np.array([float(str(np.float32(value)) if is_single else f"{value:.12g}") for value in values])
+    if np.array_equal(values, values.astype(np.float32), equal_nan=True):
+        return values.astype(np.float32)
+    short = np.array([float(f"{value:.9g}") for value in values])
+    return np.where(np.abs(values - short) <= _DOUBLE * np.abs(values), short, values)

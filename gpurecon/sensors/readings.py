@@ -82,7 +82,7 @@ def to_caller(readings: Readings, observation: Observation, *, are_values: bool 
             import xarray
 
             dim = "sensor" if len(layout.grids) == 1 else f"sensor_{variable.name}"
-            coords = {dim: np.array(observation.names)[which], **(readings.times or {})}
+            coords = {dim: np.array(observation.names)[which], **labelled.in_own_zones(readings.times)}
             dims = (dim, variable.labels.time_dim)[: part.ndim]
             attrs = labelled.describing(variable.labels.attrs) if are_values else {}
             part = xarray.DataArray(to_host(part), coords, dims, variable.name, attrs)
@@ -101,7 +101,8 @@ def _unlabelled(
             return values, None
         import xarray
 
-        return values, {variable.labels.time_dim: xarray.Variable(variable.labels.time_dim, index)}
+        time = variable.labels.time_dim
+        return values, {time: labelled.in_utc(xarray.IndexVariable(time, index), (time,))}
     dim = next((dim for dim in values.dims if str(dim).startswith("sensor")), None)
     if dim is None and values.ndim:
         dim = next((dim for dim in values.dims if dim != labelled.time_dim(values)), values.dims[0])

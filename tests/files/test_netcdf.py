@@ -107,7 +107,7 @@ def test_a_slice_reads_only_itself_and_no_file_stays_open(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"times": [0]}, r"2020-01-01 occurs twice, in .*a\.nc and in .*b\.nc"),
+        ({"times": [0], "values": np.ones((1, 3, 4))}, r"2020-01-01 occurs twice, in .*a\.nc and in .*b\.nc"),
         ({"lat": [0, 1, 2.5]}, r"b\.nc is on another grid .* lat"),
         ({"values": np.ones((1, 2, 2))}, r"grid .* in .*b\.nc"),
         ({"units": "degC"}, r"units degC in .*b\.nc, but K"),

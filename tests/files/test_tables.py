@@ -150,8 +150,8 @@ def test_stations(table, text):
         ("lat,lon¶120,10", "utf-8", "line 2: lat is 120"),
         ("name,lat,lon¶a,1,2¶b,,", "utf-8", "line 3: the station has no lat"),
         ("name,lat,lon¶a,1,2¶a,3,4", "utf-8", "line 3: .* on line 2 too"),
-        ("name,lat,lon¶Café,1,2", "cp1252", "line 2: .*CSV UTF-8"),
-        ("name,lat,lon¶a,1,2", "utf-16", "CSV UTF-8"),
+        ("name,lat,lon (°W)¶a,1,-150", "utf-8", "line 2: lon is -150 and also marked"),
+        ("name lat lon depth¶a 1 2 3¶b 4 5", "utf-8", "line 3: it has 3 cells for 4 columns"),
     ],
 )
 def test_station_faults(table, text, encoding, message):
@@ -172,3 +172,37 @@ def test_written_names_are_no_formulas_and_read_back(tmp_path):
     template.loc[0] = range(13)
     write_table(template, path)
     np.testing.assert_array_equal(read_readings(path, names).values["value"][:, 0], range(1, 13))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,Latitude (°S),Longitude (°W)¶Café,10.5,150",
+        "name;lat_S;lon [deg west]¶Café;10,5;150",
+        "name,lat,NS,lon,EW¶Café,10.5,S,150,W",
+        "name,lat,lon,N/S,E/W¶Café,10.5,150,south,west",
+        "name,Latitude (°N),Longitude (degrees_east)¶Café,-10.5°,-150",
+        "name,Latitude (N/S),Longitude (E/W)¶Café,S 10.5,150°W",
+        "# name lat lon¶Café -10.5 -150",
+    ],
+)
+def test_hemispheres_in_any_encoding(table, text, encoding):
+    stations = read_stations(table(text, encoding), ["lat", "lon"])
+    assert (stations.names, stations.positions.tolist()) == (("Café",), [[-10.5, -150]])
+
+
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+def test_readings_from_savetxt(tmp_path, delimiter):
+    np.savetxt(
+        path := tmp_path / "r.txt", [[1, 2, 3]], delimiter=delimiter, header=delimiter.join(["S01", "S02", "S03"])
+    )
+    assert read_readings(path, ["S01", "S02", "S03"]).values["value"].tolist() == [[1], [2], [3]]
+
+
+def test_a_name_that_wraps_is_one_line(table):
+    assert read_stations(table('name,lat,lon¶"two¶lines",1,2'), ["lat", "lon"]).names == ("two lines",)
+
+
+def test_utf_8_is_never_taken_for_another_encoding(table):
+    assert read_stations(table("lat,lon¶1,\u22122.5"), ["lat", "lon"]).positions.tolist() == [[1, -2.5]]

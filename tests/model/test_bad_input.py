@@ -69,7 +69,7 @@ def test_wrong_types():
     with pytest.raises(TypeError, match="center must be True or False; got None"):
         gr.fit(X, center=None)
     with pytest.raises(TypeError, match="array of numbers"):
-        gr.fit("sst.nc")
+        gr.fit(np.full((4, 3), "a"))
     with pytest.raises(TypeError, match="did you mean 'n_modes'"):
         gr.fit(X, nmodes=3)
 

@@ -64,4 +64,4 @@ def test_spacing_and_existing_on_the_sphere(rng):
     table = model.sensor_table()
     assert list(table["name"][:2]) == ["Buoy", "S02"]
     assert table["moved_km"][0] == pytest.approx(111.195 * np.hypot(0.1, 10 / 199), rel=1e-3)
-    np.testing.assert_array_equal(table["lon"], longitude[model.sensors])
+    np.testing.assert_array_equal(table["lon"], [180, *longitude[model.sensors[1:]]])

@@ -140,7 +140,7 @@ def test_out_is_checked_first_and_never_replaced_unasked(grid, tmp_path):
     (path := tmp_path / "field.npy").write_text("earlier")
     with pytest.raises(FileExistsError, match=r"field\.npy"):
         gr.reconstruct(data, time_axis=2, out=path)
-    with pytest.raises(ValueError, match=r"\.nc or \.npy"):
+    with pytest.raises(ValueError, match=r"\.nc, \.npy or \.pvd"):
         gr.reconstruct(data, time_axis=2, out=tmp_path / "field.txt")
     with pytest.raises(ValueError, match=r"shape \(40, 50, 30\)"):
         gr.reconstruct(data, time_axis=2, out=np.empty((3, 4)))

@@ -50,7 +50,10 @@ def info(
     remarks = [
         (not rows, "No numeric field over time."),
         (others, f"Other arrays: {others}"),
-        (len({variable.part_of or variable.name for variable in held.variables}) > 1, "Choose one or more variables with --var."),
+        (
+            len({variable.part_of or variable.name for variable in held.variables}) > 1,
+            "Choose one or more variables with --var.",
+        ),
         (any(variable.time_dim is None for variable in held.variables), "Say which axis is time with --time-axis."),
         (
             any(variable.n_snapshots == 1 for variable in held.variables),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from ...api.fit import fit
+from ...files.sources import find_sources
 from ..options import Data, Force, Machine, Method, Site, SolverOptions, option
 from ..outcome import Outcome, of_files
 from ..writing import check_folder, staged
@@ -37,17 +38,16 @@ def place(
         model = fit(snapshots, **keywords)
         title = f"{model.observation.size} sensors for {', '.join(map(str, fields.inside))}"
         with staged(out, force) as (stage, written):
-            outcome = plan.write_plan(
-                stage, model, snapshots, keywords, title, _settings(paths, data, how, of_solver, site)
-            )
+            outcome = plan.write_plan(stage, model, snapshots, keywords, title, _settings(data, how, of_solver, site))
     for path in {out / plan.GEOJSON, out / plan.VTP} - set(written):
         # It would show the sensors of the result that was replaced.
         path.unlink(missing_ok=True)
     return outcome + of_files(written)
 
 
-def _settings(paths: list[Path], data: Data, method: Method, of_solver: SolverOptions, site: Site) -> dict[str, str]:
+def _settings(data: Data, method: Method, of_solver: SolverOptions, site: Site) -> dict[str, str]:
     """The options as typed. A page may be passed on, so it names files without their folders."""
+    paths = [source.path.resolve() if source.path.is_dir() else source.path for source in find_sources(data.files)]
     names = paths[0].name if len(paths) == 1 else f"{len(paths)} files, {paths[0].name} to {paths[-1].name}"
     given = asdict(data) | asdict(method) | of_solver | asdict(site) | {"files": None, "scheduler": None}
     return {"data": names} | {

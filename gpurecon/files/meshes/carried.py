@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import tempfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,10 @@ def as_label(mesh: Any, dim: str, kind: str, patch: str) -> Any:
 
 def is_mesh(label: Any) -> bool:
     return _FILE in label.attrs
+
+
+def checksum(label: Any) -> int:
+    return zlib.crc32(label.attrs[_FILE])
 
 
 def mesh_of(label: Any) -> Any:

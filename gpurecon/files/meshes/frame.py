@@ -45,11 +45,13 @@ class MeshFrame(Frame):
     def quantities(self) -> dict[str, Quantity]:
         found: dict[str, Quantity] = {}
         for patch, paths in self._patches.items():
+            # FEniCS writes each function as a block of its own, on one mesh.
+            first, *others = (_structure(self.blocks[path]) for path in paths)
+            are_copies = all(_same(first, other) for other in others)
             for kind in ("cell", "point"):
-                place = Place(patch, kind, paths)
-                for label, values in {
-                    key: data for path in paths for key, data in self._data(path, kind).items()
-                }.items():
+                held = {label: (path, values) for path in paths for label, values in self._data(path, kind).items()}
+                for label, (path, values) in held.items():
+                    place = Place(patch, kind, (path,) if are_copies else paths)
                     name, units = name_and_units(label)
                     if values.dtype.kind not in "iuf":
                         continue
@@ -83,7 +85,7 @@ class MeshFrame(Frame):
 
     def fits(self, key: Place, structure: list[HostArray]) -> bool:
         found = [part for path in key.blocks if path in self.blocks for part in _structure(self.blocks[path])]
-        return len(found) == len(structure) and all(map(np.array_equal, found, structure))
+        return _same(found, structure)
 
     def values(self, name: str, key: Place) -> HostArray | None:
         ending = f"{key.patch}_" * bool(key.patch)
@@ -125,8 +127,9 @@ def _leaves(path: str, data: Any) -> Iterator[tuple[str, Any]]:
     elif data is not None:
         names = data.keys() if hasattr(data, "keys") else [None] * len(data)
         for number, (name, block) in enumerate(zip(names, data, strict=True)):
-            # XDMF names each step's grid after its time, and several blocks may share a name.
-            is_own = (name and len(names) > 1 and names.count(name) == 1) or path.endswith("boundary")
+            # A sole block may be named after its time, and VTK makes up Grid_7 anew in each reader.
+            is_own = name and len(names) > 1 and names.count(name) == 1 and not re.fullmatch(r"Grid_\d+", name)
+            is_own = is_own or path.endswith("boundary")
             yield from _leaves(f"{path}/{name if is_own else number}", block)
 
 
@@ -149,6 +152,10 @@ def _structure(mesh: Any) -> list[HostArray]:
         cells = mesh.GetPolys() if isinstance(mesh, pyvista.PolyData) else mesh.GetCells()
         return [points, *([pyvista.convert_array(cells.GetConnectivityArray())] if cells else [])]
     return [points, np.array(mesh.GetNumberOfCells())]
+
+
+def _same(structure: list[HostArray], other: list[HostArray]) -> bool:
+    return len(structure) == len(other) and all(map(np.array_equal, structure, other))
 
 
 def _sizes(mesh: Any, rank: int, kind: str) -> HostArray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import tempfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from xml.etree import ElementTree
 
 from ..series import Step
 from ..sources import Source
+from . import ensight, xdmf
 from .frame import MeshFrame, plain_name
 from .vtk import library, strictly
 
@@ -39,7 +41,11 @@ def steps_in(source: Source, wanted: Sequence[str] | None, *, from_zero: bool) -
 def _listed(source: Source) -> list[Step]:
     if source.suffix == ".pvd":
         entries = [
-            (entry.get("timestep", number), entry.get("name") or entry.get("part", ""), entry.attrib["file"])
+            (
+                entry.get("timestep", number),
+                f"{entry.get('part', '')}/{entry.get('name') or entry.get('part', '')}",
+                entry.attrib["file"],
+            )
             for number, entry in enumerate(ElementTree.parse(source.path).iter("DataSet"))
         ]
     else:
@@ -59,12 +65,19 @@ def _listed(source: Source) -> list[Step]:
 
 
 def _frame(paths: dict[str, Path]) -> MeshFrame:
-    parts = {}
-    for part, path in paths.items():
-        # The reader of the legacy format only warns of a file that is cut off.
-        with strictly(warnings_too=path.suffix.lower() == ".vtk") as pyvista:
-            parts[part] = pyvista.get_reader(path).read()
-    return MeshFrame(parts)
+    return MeshFrame({part: _read(path) for part, path in paths.items()})
+
+
+def _read(path: Path) -> Any:
+    """A legacy file that is cut off only gets a warning from VTK, and none at all if the cut is inside a number."""
+    is_legacy = path.suffix.lower() == ".vtk"
+    with strictly(warnings_too=is_legacy) as pyvista, path.open("rb") as file:
+        is_text = is_legacy and b"\nASCII" in file.read(512).upper()
+        if is_text and file.seek(-1, 2) and not file.read(1).isspace():
+            with tempfile.TemporaryDirectory(prefix="gpurecon-") as folder:
+                Path(folder, path.name).write_bytes(path.read_bytes() + b"\n")
+                return pyvista.get_reader(Path(folder, path.name)).read()
+        return pyvista.get_reader(path).read()
 
 
 class _Case:
@@ -72,6 +85,7 @@ class _Case:
 
     def __init__(self, source: Source, wanted: Sequence[str] | None) -> None:
         self.source, self.wanted, self._reader = source, wanted, None
+        self._declared: list[set[str]] = []
 
     def times(self) -> list[float]:
         with strictly():
@@ -82,9 +96,12 @@ class _Case:
             reader = self._opened()
             if self.source.suffix in (".case", ".encas"):
                 reader.reader.SetTimeValue(time)
-            else:
-                reader.reader.UpdateTimeStep(time)
-            return MeshFrame({"": reader.read()}, is_timed=False)
+                for files in self._files:
+                    ensight.require_whole(files, reader.time_values.index(time))
+                ensight.require_whole_mesh(data := reader.read())
+                return MeshFrame({"": data}, is_timed=False)
+            reader.reader.UpdateTimeStep(time)
+            return MeshFrame({"": xdmf.as_declared(reader.read(), self._declared)}, is_timed=False)
 
     def _opened(self) -> Any:
         if self._reader is None:
@@ -93,9 +110,9 @@ class _Case:
                 self._reader = self._openfoam(path if path.is_dir() else path.parent)
             elif self.source.suffix in (".case", ".encas"):
                 self._reader = pyvista.EnSightReader(path)
+                self._files = ensight.variable_files(path, len(self._reader.time_values))
             else:
-                # VTK's reader can crash on XML that is cut off.
-                ElementTree.parse(path)
+                self._declared = xdmf.checked(path)
                 self._reader = pyvista.XdmfReader(path)
         return self._reader
 

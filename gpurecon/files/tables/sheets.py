@@ -12,7 +12,7 @@ from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from ..atomic import PathLike
 from ..sources import local
@@ -172,7 +172,7 @@ def read_sheet(path: PathLike, known: Callable[[str], float], expected: str) -> 
 
 def decoded(data: bytes) -> str:
     """Text as editors and spreadsheets save it: UTF-8, UTF-16, or Excel's Windows-1252."""
-    return str(from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best() or "")
+    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
 def _uncommented(line: str) -> str:
@@ -181,7 +181,8 @@ def _uncommented(line: str) -> str:
 
 
 def _header_cells(line: str, separator: str) -> list[str]:
-    return next(csv.reader([_uncommented(line)], delimiter=separator, skipinitialspace=True), [])
+    line = _uncommented(line).strip(" ")
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _refuse_shifted(sheet: Sheet, width: int) -> None:

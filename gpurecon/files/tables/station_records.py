@@ -14,7 +14,7 @@ from ..sources import Source
 from ..units import name_and_units
 from .cells import is_missing, is_number, parse_numbers
 from .clock import by_time, is_time_column, time_columns
-from .sheets import NAME_COLUMNS, Names, Sheet, as_text, bare_key, read_sheet
+from .sheets import NAME_COLUMNS, Names, Sheet, as_text, bare_key, key, read_sheet
 from .stations import position_name, positions_in, read_any_stations
 
 
@@ -60,7 +60,7 @@ def _wide(sheet: Sheet, variable: str, dayfirst: bool | None, decimal: str | Non
     rows = {name: line for line, cell in sheet.cells[0].head(5).items() if (name := position_name(as_text(cell)))}
     body = replace(sheet, cells=sheet.cells.drop(list(rows.values())))
     clock = _clock(body, [])
-    columns = [index for index, name in enumerate(sheet.header) if name and index not in clock]
+    columns = _numeric(body, [index for index, name in enumerate(sheet.header) if name and index not in clock])
     sheet.columns(lambda name: name or None)
     positions = {}
     if rows:
@@ -80,23 +80,25 @@ def _wide(sheet: Sheet, variable: str, dayfirst: bool | None, decimal: str | Non
 def _long(sheet: Sheet, variable: str, dayfirst: bool | None, decimal: str | None) -> _Found:
     label, placed = sheet.first_of(NAME_COLUMNS), sheet.columns(position_name)
     clock = _clock(sheet, used := [*placed, *([] if label is None else [label])])
-    sample = sheet.cells.head(1000)
-    columns = [
+    others = [
         index
         for index, name in enumerate(sheet.header)
-        if name and index not in (*used, *clock) and not is_time_column(name)
-        if 2 * sample[index].map(is_number).sum() >= (~sample[index].map(is_missing)).sum()
+        if name and index not in (*used, *clock) and (name.lower() == "t" or not is_time_column(name))
     ]
-    if not columns:
-        raise sheet.fault(sheet.header_line, "no column holds readings, beside the times and the stations.")
+    columns = _numeric(sheet, others)
     sheet = sheet.without_notes(columns)
     positions = positions_in(sheet, placed, decimal) if placed else {}
+    written = [] if label is None else sheet.cells[label].map(as_text).tolist()
+    if any(written) and not all(written):
+        raise sheet.fault(sheet.cells.index[written.index("")], "the station has no name; name all stations or none.")
     keys: Any = (
-        pd.MultiIndex.from_arrays(list(positions.values())) if label is None else sheet.cells[label].map(as_text)
+        pd.Index([key(name) or name for name in written])
+        if any(written)
+        else pd.MultiIndex.from_arrays(list(positions.values()))
     )
-    stations, found = pd.factorize(keys)
-    names = [f"P{number + 1}" for number in range(len(found))] if label is None else list(found)
+    stations = pd.factorize(keys)[0]
     firsts = np.unique(stations, return_index=True)[1]
+    names = [" ".join(written[row].split()) if any(written) else f"P{n + 1}" for n, row in enumerate(firsts)]
     for name, values in positions.items():
         if (moved := values != values[firsts][stations]).any():
             row = int(moved.argmax())
@@ -111,6 +113,14 @@ def _long(sheet: Sheet, variable: str, dayfirst: bool | None, decimal: str | Non
     values[:, steps, stations] = parse_numbers(sheet, sheet.cells[columns], decimal).T
     fields = dict(zip((sheet.header[index] for index in columns), values, strict=True))
     return names, {name: values[firsts] for name, values in positions.items()}, times, fields
+
+
+def _numeric(sheet: Sheet, columns: list[int]) -> list[int]:
+    """Those of `columns` that hold readings, as against remarks with no number among them."""
+    kept = [n for n in columns if any(map(is_number, sheet.cells[n])) or all(map(is_missing, sheet.cells[n]))]
+    if not kept:
+        raise sheet.fault(sheet.header_line, "no column holds readings, beside the times and the stations.")
+    return kept
 
 
 def _clock(sheet: Sheet, used: list[int]) -> list[int]:

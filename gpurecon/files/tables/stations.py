@@ -77,7 +77,7 @@ def read_any_stations(path: PathLike, decimal: str | None) -> tuple[tuple[str, .
 def position_name(column: str) -> str | None:
     """One of "lat", "lon", "x", "y", "z" or "depth", if a column's name is a usual one for that."""
     word = bare_key(_SIDE_IN_HEADER.sub("", column.strip()).rstrip(" ([")).replace("lng", "lon")
-    if kind := geographic_kind(re.sub(r"(deg(rees?)?|dd)$", "", word)):
+    if kind := geographic_kind(bare_key(column)) or geographic_kind(re.sub(r"(deg(rees?)?|dd)$", "", word)):
         return kind[:3]
     return bare_key(column) if bare_key(column) in ("x", "y", "z", "depth") else None
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import csv
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -45,18 +46,24 @@ class _Header:
     separator: str | None
     decimal: str
     columns: tuple[tuple[str, str], ...]
+    start: bytes  # the file up to its numbers
 
-    @property
+    @cached_property
     def positions(self) -> list[int]:
         """Of several columns with one name, such as x in pixels and in mm, the last counts."""
         names = {name.lower(): number for number, (name, _) in enumerate(self.columns)}
-        return sorted(n for name, n in names.items() if name in ("x", "y", "z") or roles.geographic_kind(name))
+        return [n for name, n in sorted(names.items()) if name in ("x", "y", "z") or roles.geographic_kind(name)]
 
-    @property
+    @cached_property
+    def marks(self) -> list[tuple[int, Any]]:
+        """The columns that mark invalid rows, each with its test."""
+        keys = [name.lower().replace("_", "") for name, _ in self.columns]
+        return [(number, _IS_INVALID[key]) for number, key in enumerate(keys) if key in _IS_INVALID]
+
+    @cached_property
     def clock(self) -> int | None:
-        return next(
-            (n for n, (name, _) in enumerate(self.columns) if name.lower() in ("t", "time") and name != "T"), None
-        )
+        names = {name if name == "T" else name.lower(): number for number, (name, _) in enumerate(self.columns)}
+        return names.get("time", names.get("t"))
 
 
 def is_one_step(source: Source, decimal: str | None) -> bool:
@@ -70,14 +77,19 @@ def is_one_step(source: Source, decimal: str | None) -> bool:
         return header.clock is None or len(set(_numbers(source.path.read_bytes(), header)[header.clock])) == 1
 
 
-def step_of(source: Source, decimal: str | None) -> Step:
-    return Step(source, None, partial(_TableFrame, source.path, decimal))
+def steps_in(sources: Sequence[Source], decimal: str | None) -> list[Step]:
+    with sources[0].naming_the_file():
+        usual = _header(sources[0].path.read_bytes(), decimal)
+    return [
+        Step(source, None, partial(_TableFrame, source.path, usual, decimal), is_thread_safe=True) for source in sources
+    ]
 
 
 class _TableFrame(Frame):
-    def __init__(self, path: Path, decimal: str | None) -> None:
+    def __init__(self, path: Path, usual: _Header | None, decimal: str | None) -> None:
         data = path.read_bytes()
-        if (header := _header(data, decimal)) is None or not header.positions:
+        header = usual if usual and usual.start and data.startswith(usual.start) else _header(data, decimal)
+        if header is None or not header.positions:
             raise ValueError("it is no table of numbers with columns x and y, as the others are")
         self.header, self.columns = header, _numbers(data, header)
         self.order: HostArray | slice = slice(None)
@@ -99,9 +111,9 @@ class _TableFrame(Frame):
                 None,
                 np.dtype(float),
                 attrs=({"units": units} if units else {}) | (together | {COMPONENT: name} if name in main else {}),
-                is_main=name in main or not (main or _key(name) in _IS_INVALID),
+                is_main=name in main or not (main or self.numbers[name] in dict(self.header.marks)),
             )
-            for name, units in found.items()
+            for name, units in sorted(found.items())
         }
 
     def grid(self, key: None) -> Grid:
@@ -142,14 +154,10 @@ class _TableFrame(Frame):
         if name not in self.numbers:
             return None
         values = self.columns[self.numbers[name]]
-        for other, number in self.numbers.items():
-            if other != name and (is_invalid := _IS_INVALID.get(_key(other))):
+        for number, is_invalid in self.header.marks:
+            if number != self.numbers[name]:
                 values = np.where(is_invalid(self.columns[number]), np.nan, values)
         return values[self.order]
-
-
-def _key(name: str) -> str:
-    return name.lower().replace("_", "")
 
 
 def _numbers(data: bytes, header: _Header) -> HostArray:
@@ -163,19 +171,20 @@ def _numbers(data: bytes, header: _Header) -> HostArray:
         header=None,
         skiprows=header.n_lines,
         skipinitialspace=True,
-        comment="#",
-        dtype=float,
+        comment="#" if data.find(b"#", len(header.start)) > 0 else None,
+        low_memory=False,
         encoding_errors="replace",
     )
-    columns = table.to_numpy().T
+    columns = table.to_numpy(float).T
     columns = columns[:, ~np.isnan(columns).all(axis=0)] if np.isnan(columns[0]).any() else columns
     if len(columns) < len(header.columns) or not np.isnan(columns[len(header.columns) :]).all():
         raise ValueError(f"its header names {len(header.columns)} columns, but its rows have {len(columns)}")
-    # Between blanks, a value that is left out would shift the others.
-    if header.separator is None and np.isnan(columns[-1]).any():
-        rows = [line.split() for line in data.splitlines()[header.n_lines :]]
-        if short := [number for number, row in enumerate(rows) if 0 < len(row) < len(columns) and row[0][:1] != b"#"]:
-            raise ValueError(f"line {header.n_lines + short[0] + 1} has fewer than {len(columns)} numbers")
+    # pandas pads a row that is cut off, or that lacks a value between blanks, with NaN.
+    if np.isnan(columns[len(header.columns) - 1]).any():
+        lines, separator = data.splitlines()[header.n_lines :], header.separator.encode() if header.separator else None
+        counts = [len(line.split(separator)) * (line.strip()[:1] not in b"#") for line in lines]
+        if short := [number for number, count in enumerate(counts) if 0 < count < len(header.columns)]:
+            raise ValueError(f"line {header.n_lines + short[0] + 1} has fewer than {len(header.columns)} numbers")
     return columns
 
 
@@ -187,13 +196,22 @@ def _header(data: bytes, decimal: str | None) -> _Header | None:
             cells = [cell.strip().strip('"') for cell in line.split(separator)]
             # "1, 2" is parted by the comma.
             if sum(map(bool, cells)) > 1 and all(map(_NUMBER.fullmatch, cells)) and not cells[0].endswith(","):
+                # A first row with a faulty cell must not pass for a part of the header.
+                while number and _is_like(lines[number - 1], separator, len(cells)):
+                    number -= 1
                 has_commas = separator != "," and any("," in row for row in lines[number:] if row[:1] != "#")
                 columns = _columns(tuple(lines[:number]), separator, len(line.rstrip("; \t,").split(separator)))
-                return _Header(number, separator, decimal or ".,"[has_commas], columns)
+                start = b"\n".join([*data.split(b"\n", number)[:number], b""])
+                return _Header(number, separator, decimal or ".,"[has_commas], columns, start)
     return None
 
 
-@lru_cache(maxsize=4)
+def _is_like(line: str, separator: str | None, count: int) -> bool:
+    cells = [cell.strip() for cell in line.split(separator)]
+    is_mostly_numbers = 2 * sum(bool(re.fullmatch(r"[-+.,]*\d[\d.,eE+-]*", cell)) for cell in cells) > count
+    return len(cells) == count and is_mostly_numbers and not line.startswith("#")
+
+
 def _columns(lines: tuple[str, ...], separator: str | None, count: int) -> tuple[tuple[str, str], ...]:
     """The name and the units of each column."""
     text = "\n".join(lines)
