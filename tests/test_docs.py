@@ -20,7 +20,7 @@ WITH_COMMANDS = ("ocean.md", "flow.md")
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
 def test_examples_run(page, tmp_path, monkeypatch):
-    for module in ("xarray", "netCDF4", "matplotlib", "typer", "iris_sample_data", "distributed"):
+    for module in ("xarray", "netCDF4", "matplotlib", "typer", "iris_sample_data", "distributed", "pyvista"):
         pytest.importorskip(module)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

@@ -79,9 +79,12 @@ def located(space: Space, geometry: Geometry, existing: Any) -> Installed:
     for site in np.flatnonzero(np.bincount(sites) > 1):
         twins = [labels[number] if labels else int(number) for number in np.flatnonzero(sites == site)]
         raise ValueError(f"the existing sensors {twins} are nearest to the same point; keep one of them")
-    return Installed(
-        sites, geometry.along_surface(gaps), labels, dict(zip(given.names, given.values, strict=True)) | wanted
-    )
+    true = dict(zip(given.names, given.values, strict=True))
+    if geometry.on_sphere:
+        # In the grid's own range, so that one column serves to look up old and new sensors in the data.
+        turns = np.round((geometry.values[1, sites] - given.values[1]) / 360)
+        true[given.names[1]] = np.where(turns, np.round(given.values[1] + 360 * turns, 10), given.values[1])
+    return Installed(sites, geometry.along_surface(gaps), labels, true | wanted)
 
 
 def _given_levels(columns: Any, levels: dict[str, Level], count: int) -> dict[str, HostArray]:

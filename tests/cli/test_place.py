@@ -58,7 +58,7 @@ def test_constraints_from_files_follow_the_region(gpurecon, sea):
         "--existing buoys.csv --min-distance 1500 --noise 0.1 --out plan"
     )
     table = gr.load("plan/model.npz").sensor_table()
-    assert table[["name", "lat", "lon"]][:2].values.tolist() == [["=Papa[/b]", 11.5, -170], ["North", 29, 151]]
+    assert table[["name", "lat", "lon"]][:2].values.tolist() == [["=Papa[/b]", 11.5, 190], ["North", 29, 151]]
     assert table["lon"][2:].between(180, 240).all()
     assert table["lat"][2:].between(0, 30).all()
     assert "=Papa[/b]" in run.out

@@ -9,6 +9,15 @@ from typing import Any
 import numpy as np
 
 
+def require_geometry(case: Path) -> None:
+    """VTK crashes on one that ends before its first points."""
+    for name in re.findall(r"(?m)^\s*model:(?:\s+\d+)*\s+(\"[^\"]+\"|\S+)", case.read_text(errors="replace")):
+        for path in case.parent.glob(name.strip('"').replace("*", "[0-9]")):
+            with path.open("rb") as file:
+                if not re.search(rb"(?s)element id.*(coordinates|block)", file.read(2**11)):
+                    raise ValueError(f"its geometry {path.name} is cut off")
+
+
 def variable_files(case: Path, n_steps: int) -> list[list[Path]]:
     """For each variable that has a file for each step, those files in order."""
     patterns = re.findall(r"(?m)^\s*\w[\w ]* per \w+:.*?(\S*\*\S*)\s*$", case.read_text(errors="replace"))

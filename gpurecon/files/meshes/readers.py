@@ -109,6 +109,7 @@ class _Case:
             if self.source.suffix == ".foam":
                 self._reader = self._openfoam(path if path.is_dir() else path.parent)
             elif self.source.suffix in (".case", ".encas"):
+                ensight.require_geometry(path)
                 self._reader = pyvista.EnSightReader(path)
                 self._files = ensight.variable_files(path, len(self._reader.time_values))
             else:
