@@ -14,6 +14,7 @@ from .model.check import Check
 from .model.model import Model
 from .model.results import Filled, Reconstruction
 from .model.scoring import Score
+from .model.tracker import Tracker
 from .studies.curve import SensorCurve, sensor_curve
 from .studies.sweep import sweep
 from .studies.sweep_result import Sweep
@@ -27,6 +28,7 @@ __all__ = [
     "Score",
     "SensorCurve",
     "Sweep",
+    "Tracker",
     "bases",
     "datasets",
     "fill_gaps",

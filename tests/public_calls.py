@@ -65,6 +65,9 @@ on_data("the paper's job, time first", field, data=lambda: with_land().T.copy(),
 on_data("reconstruct", lambda data: repr(gr.reconstruct(data, placer="deim")))
 on_data("fit", gr.fit, 20)
 on_data("fit with coords", gr.fit, 20, coords=np.transpose(np.divmod(np.arange(6_000), 110)))
+on_data(
+    "fit with history", gr.fit, 2, data=lambda: np.sin(np.arange(6_000)[:, None] / 500 - np.arange(100) / 3), history=4
+)
 on_data("fit to a target", gr.fit, target_rmse=0.6, placer="deim")
 on_data("fit in a basis", gr.fit, 10, basis="dct")
 on_data("fit with a matrix", gr.fit, measurement=gr.bases.random_projection(10, 6_000))

@@ -43,9 +43,8 @@ def test_links_lead_somewhere(page):
 
 def test_public_names():
     calls = "fill_gaps fit load place pod reconstruct sensor_curve solve sweep to_numpy"
-    assert sorted(gr.__all__) == sorted(
-        f"{calls} Basis Check Filled Model Reconstruction Score SensorCurve Sweep bases datasets metrics plot".split()
-    )
+    classes = "Basis Check Filled Model Reconstruction Score SensorCurve Sweep Tracker"
+    assert sorted(gr.__all__) == sorted(f"{calls} {classes} bases datasets metrics plot".split())
     assert all(getattr(gr, name).__doc__ for name in gr.__all__)
 
 

@@ -38,6 +38,7 @@ def fit(
     run_axis: int | str | bool | None = None,
     axes: Mapping[str, str] | None = None,
     season: str | bool | float = "auto",
+    history: bool | int = False,
     bounds: Any = None,
     transform: str | Mapping[Any, str] | None = None,
     center: bool = True,
@@ -95,6 +96,9 @@ def fit(
     season
         "auto" (default): with dates, the yearly and daily cycles, where validation says that they help. False for
         none, or a period in steps.
+    history
+        True, or a number of steps: also use the sensors' past readings, where validation says that they help. Readings
+        must then come in order, at the step of the training data.
     bounds
         (low, high), either None, or a dict of those by variable. By default the limits that a variable declares, or
         piles up against in training. False for none.
@@ -159,7 +163,9 @@ def _model_with(problem: Problem, count: int) -> Model:
     design = problem.design(count)
     estimator, patterns, errors, screen = final_pass(design, modes, seasons)
     names = problem.placer_name(design.observation.size), problem.options.solver_name
-    summary = Summary.of(design, modes, seasons, *names, problem.counts.is_capped(modes.spectrum))
+    summary = Summary.of(
+        design, modes, seasons, *names, problem.counts.is_capped(modes.spectrum), bool(problem.options.history)
+    )
     basis = Basis.of(training, modes.kept)
     return Model(
         design.observation, estimator, patterns, basis, seasons.climatology, training.extremes, summary, errors, screen

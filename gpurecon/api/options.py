@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..backend import plain_number
 from ..checks import check_count, check_energy, check_name, check_number, checked_flag, suggestion
 from ..decomposition.method import METHODS
@@ -38,6 +40,7 @@ class Options(DataOptions, SiteOptions):
     basis: Any = None
     measurement: Any = None
     season: str | bool | float = "auto"
+    history: bool | int = False
     of_solver: Mapping[str, float] = field(default_factory=dict)
     """Those that the entries of the solvers' tables declare, such as `alpha`, where given."""
 
@@ -85,6 +88,8 @@ class Options(DataOptions, SiteOptions):
             raise ValueError(message("`energy` counts POD modes; with `basis`, give `n_modes` instead"))
         if self.season is not False and self.season != "auto":
             check_number(self.season, "season", '"auto", False, or a period in steps', lambda x: 1 < x < math.inf)
+        if not isinstance(self.history, bool | np.bool_):
+            check_count(self.history, "history", least=0)
         check_name(self.method, "method", METHODS)
         if not callable(self.placer):
             check_name(self.placer, "placer", PLACERS)

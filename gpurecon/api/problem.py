@@ -14,6 +14,7 @@ from ..messages import message
 from ..selection.cross_validation import CrossValidation
 from ..selection.design import Design, with_rivals
 from ..selection.fold_modes import FoldModes
+from ..selection.history import with_history
 from ..selection.modes import WeightedModes
 from ..selection.placement import Placement, SamplePlacer
 from ..selection.sample import Sample
@@ -77,8 +78,9 @@ class Problem:
         seasons = Seasons.of(validation, modes.coefficients, options.season)
         return cls(training, options, candidates, counts, modes, validation, seasons, n_sensors, measurement, must_fit)
 
-    def design(self, count: int) -> Design:
-        """`count` sensors, or as many as fit, and the estimator tuned for them: with the season if that helps."""
+    def design(self, count: int, *, in_time: bool = True) -> Design:
+        """`count` sensors, or as many as fit, and the estimator tuned for them: with the season if that helps,
+        and if it is to be `in_time`, with any `history`."""
         sensors = self.measurement or self._sensors(self._placement(count))
         estimator, validations = self.estimator(sensors.size), [self.validation]
         if self.seasons.harmonics is not None and self.options.season != "auto":
@@ -90,7 +92,7 @@ class Problem:
         ]
         if len(designs) > 1 and designs[1].tuning_error() < designs[0].tuning_error() * (1 - self.season_margin) ** 2:
             designs.pop(0)
-        return with_rivals(designs[0], self._sensors)
+        return with_history(with_rivals(designs[0], self._sensors), self.options.history if in_time else False)
 
     @cached_property
     def _seasonal(self) -> CrossValidation:

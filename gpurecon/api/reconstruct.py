@@ -42,6 +42,7 @@ def reconstruct(
     run_axis: int | str | bool | None = None,
     axes: Mapping[str, str] | None = None,
     season: str | bool | float = "auto",
+    history: bool | int = False,
     bounds: Any = None,
     transform: str | Mapping[Any, str] | None = None,
     center: bool = True,
@@ -90,7 +91,9 @@ def reconstruct(
         if test is None:
             matrix, seen = training.observed, training.n_times
             clock = None if model.climatology is None else problem.validation.timeline.whole_clock
-            coefficients = model.plain_estimation(model.observation.read(matrix), clock).coefficients
+            times = clock_of(snapshots.times) if clock is None and model.history else clock
+            estimate = model.plain_estimation(model.observation.read(matrix), times, snapshots.run_numbers, reach=0)
+            coefficients = estimate.coefficients
         else:
             matrix, clock = runner.hold(rebuilt.matrix.at(model.space.rows)), clock_of(rebuilt.times)
             coefficients = model.estimate(matrix, rebuilt)

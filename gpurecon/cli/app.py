@@ -1,8 +1,10 @@
 """Turning the functions in `commands/` into one Typer application."""
 
 import inspect
+import re
 import signal
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Annotated, Any
 
 import typer
@@ -51,7 +53,7 @@ def run(arguments: Sequence[str]) -> None:
     numbers = [number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
     try:
-        application()(_with_all_test_files(arguments), prog_name="gpurecon")
+        application()(_with_all_test_files(_with_steps(arguments)), prog_name="gpurecon")
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
@@ -74,6 +76,14 @@ def _flattened(command: Callable[..., Outcome]) -> Callable[..., None]:
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return call
+
+
+def _with_steps(arguments: Sequence[str]) -> list[str]:
+    """`--history` alone as `--history=auto`, since Typer has no option whose value may be left out."""
+    return [
+        "--history=auto" if word == "--history" and not re.fullmatch(r"auto|-?[\d.]+", after) else word
+        for word, after in pairwise([*arguments, ""])
+    ]
 
 
 def _with_all_test_files(arguments: Sequence[str]) -> list[str]:

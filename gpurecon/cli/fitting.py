@@ -25,7 +25,11 @@ def method_keywords(method: Method, of_solver: SolverOptions) -> dict[str, Any]:
     keywords = asdict(method) | of_solver
     keywords |= {"n_sensors": keywords.pop("sensors"), "n_modes": keywords.pop("modes")}
     keywords["target_rmse"] = _errors(method.target_rmse, "--target-rmse")
-    keywords |= {"season": _season(method.season), "bounds": bounds_of(method.bounds)}
+    keywords |= {
+        "season": _season(method.season),
+        "bounds": bounds_of(method.bounds),
+        "history": _history(method.history),
+    }
     keywords["transform"] = None if method.transform is None else _by_variable(method.transform, str.lower)
     _ = Options.of("fit", keywords).estimator
     return {name: value for name, value in keywords.items() if value is not None}
@@ -67,6 +71,14 @@ def bounds_of(text: str | None) -> Any:
         raise ValueError(
             f"--bounds is {text!r}; give LOW:HIGH such as 0: or 0:1, by variable as ice=0:1, or none"
         ) from None
+
+
+def _history(text: str | None) -> bool | int:
+    if text is None or text == "auto":
+        return text is not None
+    if not text.isdecimal():
+        raise ValueError(f"--history is {text!r}; give it alone, or with a number of steps such as 16")
+    return int(text)
 
 
 def _season(text: str) -> Any:

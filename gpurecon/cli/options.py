@@ -140,6 +140,9 @@ class Method:
     energy: Annotated[float | None, option("SHARE", "Or inside those that hold this share of the variance.")] = None
     method: Annotated[str, option("NAME", "For the POD: auto, snapshots or randomized. Default: auto.")] = "auto"
     season: Annotated[str, option("auto|none|STEPS", "The cycles to use. Default: auto, those of the dates.")] = "auto"
+    history: Annotated[
+        str | None, option("[STEPS]", "Also use the sensors' past: as many steps as help, or this many.")
+    ] = None
     bounds: Bounds = None
     transform: Annotated[str | None, option("log|sqrt", "Estimate in that space; or by variable: rain=sqrt.")] = None
 

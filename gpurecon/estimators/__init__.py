@@ -7,6 +7,7 @@ from typing import Any
 
 from ..solvers import SOLVERS
 from ..solvers.entries import Option
+from .history import History
 from .kriging import Kriging
 from .protocol import Estimator, Fitted
 from .regression import Regression
@@ -30,4 +31,5 @@ def solver_options() -> dict[str, Option]:
 
 def fitted_types() -> dict[str, type[Fitted]]:
     """By the name that a saved model knows them by."""
-    return {name: entry.fitted_type for name, entry in ESTIMATORS.items()} | {"regression": Regression.fitted_type}
+    others: dict[str, type[Fitted]] = {"regression": Regression.fitted_type, "history": History.fitted_type}
+    return {name: entry.fitted_type for name, entry in ESTIMATORS.items()} | others

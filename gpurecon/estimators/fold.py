@@ -18,11 +18,18 @@ class Fold:
 
     The trend of a row is its mean if `centered`, plus its regression on any `harmonics` (h, M) of the season, both from
     the training part alone. The methods take rows of anomalies (n, M) from the mean of the whole record. `seed` is that
-    of the noise which is added to the held-out readings.
+    of the noise which is added to the held-out readings. `ticks` (M,) count the steps, and leap between runs; they are
+    there only for an estimator that uses the past.
     """
 
     def __init__(
-        self, is_train: HostArray, scored: HostArray, centered: bool, harmonics: HostArray | None = None, seed: int = 0
+        self,
+        is_train: HostArray,
+        scored: HostArray,
+        centered: bool,
+        harmonics: HostArray | None = None,
+        seed: int = 0,
+        ticks: Any = None,
     ) -> None:
         self.is_train, self.scored, self.centered, self.harmonics, self.seed = (
             is_train,
@@ -31,6 +38,7 @@ class Fold:
             harmonics,
             seed,
         )
+        self.ticks = ticks
         self.n_times, self.n_train = len(is_train), int(is_train.sum())
         left_out = np.flatnonzero(~is_train)
         is_stretch = len(left_out) and left_out[-1] - left_out[0] < len(left_out)
@@ -38,11 +46,16 @@ class Fold:
         self._copies: dict[tuple[Any, ...], Array] = {}
 
     @classmethod
-    def whole(cls, n_times: int, centered: bool) -> Fold:
-        return cls(np.ones(n_times, bool), np.empty(0, np.int64), centered)
+    def whole(cls, n_times: int, centered: bool, ticks: HostArray | None = None) -> Fold:
+        return cls(np.ones(n_times, bool), np.empty(0, np.int64), centered, ticks=ticks)
+
+    @property
+    def everything(self) -> Fold:
+        """With nothing held out."""
+        return self.whole(self.n_times, self.centered, self.ticks).with_season(self.harmonics)
 
     def with_season(self, harmonics: HostArray | None) -> Fold:
-        return Fold(self.is_train, self.scored, self.centered, harmonics, self.seed)
+        return Fold(self.is_train, self.scored, self.centered, harmonics, self.seed, self.ticks)
 
     @property
     def degrees(self) -> int:
@@ -94,6 +107,12 @@ class Fold:
         """The scored snapshots, less the trend."""
         trend, terms = self.trend(values), self._beside(values, "scored", lambda: self.terms[self.scored].T)
         return take(values, self.scored, axis=1) - (trend * terms if terms.shape[0] == 1 else trend @ terms)
+
+    def detrended(self, values: Array) -> Array:
+        """All snapshots, less the trend."""
+        if self.n_train == self.n_times:
+            return self.training(values)
+        return values - self.trend(values) @ self._beside(values, "all terms", lambda: self.terms.T)
 
     def selector(self) -> HostArray:
         """`held_out` as a matrix to multiply by."""

@@ -8,12 +8,14 @@ C is the training covariance between the field and the sensors, times a taper, a
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from ..backend import Array, backend_of, namespace
+import numpy as np
+
+from ..backend import Array, HostArray, backend_of, namespace
 from ..linalg.basics import adjoint
 from ..linalg.decompose import gram_svd, svd
 from ..linalg.rank import DOUBLE, TINY, rank, tolerance
@@ -50,6 +52,10 @@ class FittedKriging(Fitted):
     def solve(self, readings: Array) -> Array:
         mean = self._posterior(readings)
         return mean if self.mix is None else self.mix @ mean
+
+    def quick(self, n_channels: int) -> Callable[[HostArray], HostArray | None]:
+        gain = self.solve(np.eye(n_channels))
+        return lambda readings: found if np.isfinite((found := gain.dot(readings))[0]) else None
 
     def readings_covariance(self, split: Split) -> Array:
         return self.root @ adjoint(self.root) + backend_of(self.root).eye(self.root.shape[0]) * self.error_variance

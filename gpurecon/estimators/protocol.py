@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..backend import Array, backend_of, namespace
+from ..backend import Array, HostArray, backend_of, namespace
 from ..linalg.basics import adjoint, cast
 from ..linalg.rank import DOUBLE
 from ..linalg.taper import Taper
@@ -40,11 +40,26 @@ class Split:
 
     def held_out_readings(self) -> Array:
         """(P, T), as instruments with the stated noise would give them."""
-        readings, variance = self.fold.held_out(self.sensors.values), self.sensors.noise_variance
-        if variance is None:
+        return self._with_noise(self.fold.held_out(self.sensors.values))
+
+    def noisy_readings(self) -> Array:
+        """(P, M): the same for every snapshot."""
+        return self._with_noise(self.fold.detrended(self.sensors.values))
+
+    def _with_noise(self, readings: Array) -> Array:
+        if (variance := self.sensors.noise_variance) is None:
             return readings
         draws = backend_of(readings).asarray(np.random.default_rng(self.fold.seed).normal(size=readings.shape))
         return readings + cast(draws * variance[:, None] ** 0.5, readings.dtype)
+
+
+class InTime(NamedTuple):
+    """`coefficients` (K, T). An estimate that uses the past also gives the `variances` (K, T) that short, noisy or
+    unfamiliar windows add to them, and each window's `strangeness` (T,), from 0 to 1."""
+
+    coefficients: Array
+    variances: Array | None = None
+    strangeness: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +74,14 @@ class Fitted(ABC):
         """As `solve`, but NaN for a snapshot with no reading at all."""
         xp = namespace(readings)
         return xp.where(xp.all(xp.isnan(readings), axis=0), xp.nan, self.solve(readings))
+
+    def in_time(self, readings: Array, ticks: HostArray | None) -> InTime:
+        """For a series, whose `ticks` (T,) count its steps. Only an estimate that uses the past needs those."""
+        return InTime(self.coefficients(readings))
+
+    def quick(self, n_channels: int) -> Callable[[HostArray], HostArray | None] | None:
+        """An optional fast path for one real snapshot on the host. It gives None where it does not apply."""
+        return None
 
     def linearised(self) -> Fitted:
         """A linear estimate like this one, to tell what an outage costs."""
@@ -122,4 +145,7 @@ class Estimator(ABC):
 
     def predict_held_out(self, split: Split) -> Prediction:
         fitted, patterns = self.fit(split)
-        return Prediction(split.fold, patterns, fitted.coefficients(split.held_out_readings()))
+        return Prediction(split.fold, patterns, self.held_out_coefficients(fitted, split))
+
+    def held_out_coefficients(self, fitted: Fitted, split: Split) -> Array:
+        return fitted.coefficients(split.held_out_readings())

@@ -11,7 +11,7 @@ import numpy as np
 from ..backend import Array, HostArray, backend_of, namespace
 from ..linalg.rank import DOUBLE
 from ..solvers.l2 import Ridge
-from .protocol import Fitted
+from .protocol import Fitted, InTime
 
 
 class Cycle(NamedTuple):
@@ -50,13 +50,33 @@ class FittedSeasonal(Fitted):
     rest_root: Array
 
     def solve(self, readings: Array) -> Array:
-        """Where there is no date, the harmonics are kriged from the readings."""
+        harmonics, rest = self.apart(readings)
+        return namespace(readings).concat([harmonics, self.rest.solve(rest)])
+
+    def in_time(self, readings: Array, ticks: HostArray | None) -> InTime:
+        if ticks is None:
+            return InTime(self.coefficients(readings))
+        harmonics, rest = self.apart(readings)
+        return self.joined(harmonics, self.rest.in_time(rest, ticks))
+
+    @staticmethod
+    def joined(harmonics: Array, rest: InTime) -> InTime:
+        xp = namespace(harmonics)
+        coefficients = xp.concat([xp.where(xp.isnan(rest.coefficients[:1, :]), xp.nan, harmonics), rest.coefficients])
+        if rest.variances is None:
+            return InTime(coefficients)
+        return InTime(
+            coefficients, xp.concat([backend_of(harmonics).zeros(harmonics.shape), rest.variances]), rest.strangeness
+        )
+
+    def apart(self, readings: Array) -> tuple[Array, Array]:
+        """The harmonics, and the readings less the season. With no date, the harmonics are kriged from them."""
         xp, size = namespace(readings), self.sensing.shape[0]
         readings, harmonics = readings[:size, :], readings[size:, :]
         if bool(xp.any(is_undated := xp.isnan(harmonics))):
             guess = self.harmonics_root @ self._together(readings)[: harmonics.shape[0], :]
             harmonics = xp.where(is_undated, guess, harmonics)
-        return xp.concat([harmonics, self.rest.solve(readings - self.sensing @ harmonics)])
+        return harmonics, readings - self.sensing @ harmonics
 
     def coefficients(self, readings: Array) -> Array:
         xp = namespace(readings)
@@ -76,3 +96,7 @@ class FittedSeasonal(Fitted):
     @cached_property
     def _together(self) -> Ridge:
         return Ridge(self.root[: self.sensing.shape[0], :], None, DOUBLE**0.5)
+
+
+def without_season(fitted: Fitted) -> Fitted:
+    return fitted.rest if isinstance(fitted, FittedSeasonal) else fitted

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ..backend import Array, HostArray, to_host
-from ..estimators.protocol import Fitted
-from ..estimators.season import FittedSeasonal
+from ..estimators.fitted_history import FittedHistory
+from ..estimators.protocol import Fitted, InTime
+from ..estimators.season import FittedSeasonal, without_season
 from ..fields.clock import Clock
+from ..fields.pace import Pace
 from ..messages import either, message
 from ..selection.screen import Screen, Screened
 from ..selection.seasons import Climatology
@@ -31,12 +34,16 @@ class Estimate:
     clock: Clock | None
     screened: Screened | None
     noise_unit: float = 1.0
+    variances: Array | None = None
+    strangeness: Array | None = None
+    """These two are those of `InTime`. The first then covers the sensors that were down."""
 
     @cached_property
     def is_down(self) -> HostArray:
         """(C + h, T): what the estimate had to do without."""
         screened = self.screened
         is_down = np.isnan(to_host(self.anomalies)) if screened is None else np.isnan(screened.z) | screened.rejected
+        is_down = is_down & (self.variances is None)
         return is_down if self.harmonics is None else np.concatenate([is_down, np.isnan(self.harmonics)])
 
     @property
@@ -69,9 +76,32 @@ class Estimation:
     screen: Screen | None
     unfamiliar: float = 9.0
     """The novelty beyond which a snapshot is unfamiliar; its root, if that of most snapshots."""
+    strange_share: float = 0.1
+    """With history, the share of unfamiliar windows beyond which there is a warning."""
 
-    def __call__(self, readings: Array, clock: Clock | None, *, with_errors: bool = False) -> Estimate:
-        """For the channels' `readings` on the model's device. The `widening` is worked out only `with_errors`."""
+    def __call__(
+        self,
+        readings: Array,
+        clock: Clock | None,
+        runs: HostArray | None = None,
+        *,
+        with_errors: bool = False,
+        reach: int | None = None,
+    ) -> Estimate:
+        """For the channels' `readings` on the model's device. The `widening` is worked out only `with_errors`.
+
+        With history, times must keep the training step as far as the window goes, or else as far as `reach` says.
+        """
+        ticks = None
+        if (past := self.history) is not None:
+            reach = past.n_past if reach is None else reach
+            ticks = Pace(past.step, past.is_dated).ticks(clock, runs, readings.shape[1], reach=reach)
+        return self.through(lambda given: self.estimator.in_time(given, ticks), readings, clock, with_errors)
+
+    def through(
+        self, solve: Callable[[Array], InTime], readings: Array, clock: Clock | None, with_errors: bool
+    ) -> Estimate:
+        """`solve` gets the screened anomalies, followed by any harmonics."""
         anomalies = self.observation.anomalies(readings)
         home, harmonics = self.observation.space.runner.home, self.harmonics(clock, anomalies.shape[1])
         screened = (
@@ -80,8 +110,21 @@ class Estimation:
         given = anomalies if screened is None else home.asarray(screened.readings)
         if harmonics is not None:
             given = home.xp.concat([given, home.asarray(harmonics, given.dtype)])
-        unit = 1.0 if screened is None else self.noise_unit
-        return Estimate(self.estimator.coefficients(given), anomalies, harmonics, clock, screened, unit)
+        coefficients, *of_history = solve(given)
+        return Estimate(
+            coefficients,
+            anomalies,
+            harmonics,
+            clock,
+            screened,
+            1.0 if screened is None else self.noise_unit,
+            *of_history,
+        )
+
+    @property
+    def history(self) -> FittedHistory | None:
+        rest = without_season(self.estimator)
+        return rest if isinstance(rest, FittedHistory) else None
 
     def harmonics(self, clock: Clock | None, n_times: int) -> HostArray | None:
         """(h, T), if the estimate uses the season."""
@@ -133,6 +176,16 @@ class Estimation:
 
     def warn(self, estimate: Estimate) -> None:
         """Name the readings that were left out, and say if they are unlike the record."""
+        if estimate.strangeness is not None and self.screen is not None:
+            is_strange = to_host(estimate.strangeness) > 0.5
+            # One odd reading stays in the windows for a while.
+            lasts = min(self.history.n_past + 1 if self.history else 1, len(is_strange) / 2)
+            if is_strange.sum() > max(self.strange_share * len(is_strange), lasts):
+                text = (
+                    "the recent readings are unfamiliar in {:,} of {:,} snapshots: noisier than stated, or from a "
+                    "field unlike the training data. Their error bars are wider, and they lean on the linear estimate"
+                )
+                warnings.warn(text.format(is_strange.sum(), len(is_strange)), UserWarning, stacklevel=4)
         if (screened := estimate.screened) is None:
             return
         n_times, see = len(screened.novelty), either("model.check shows which", "The flags show which")

@@ -39,6 +39,7 @@ from .scoring import Score, score
 from .sensor_files import SUFFIXES, sensor_table, write_sensors
 from .standard_errors import standard_errors
 from .summary import Summary
+from .tracker import Tracker
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,6 +77,12 @@ class Model:
     @property
     def sensor_names(self) -> list[str]:
         return self.observation.names
+
+    @property
+    def history(self) -> int:
+        """How many past steps of readings the estimate uses."""
+        past = self.plain_estimation.history
+        return 0 if past is None else past.n_past
 
     @property
     def errors(self) -> ErrorBars:
@@ -137,8 +144,9 @@ class Model:
         ----------
         readings
             (P, T) or (P,), in the order of `sensors`; a dict for several variables. NaN marks a sensor that was
-            down. A snapshot with no reading at all gives NaN. Labelled readings, a pandas table and the path of a
-            table are matched by the sensors' names.
+            down. A snapshot with no reading at all gives NaN, unless the model has `history` to go by. Labelled
+            readings, a pandas table and the path of a table
+            are matched by the sensors' names.
         return_std
             Also return each value's standard error, which is wider where sensors are down.
         check
@@ -159,7 +167,9 @@ class Model:
             if check or np.isinf(given.values).any():
                 refuse_impossible(given, self.observation, self.extremes)
             estimation = self._estimation if check else self.plain_estimation
-            estimate = estimation(self._on_device(given), self._clock(given, times), with_errors=return_std)
+            estimate = estimation(
+                self._on_device(given), self._clock(given, times), given.runs(space.layout), with_errors=return_std
+            )
             estimation.warn(estimate)
             parts = [space.expansion(self.patterns, estimate.coefficients)]
             if return_std:
@@ -175,6 +185,24 @@ class Model:
                 output = Output(out, overwrite, layout, space.dtype, n_times, given.times, return_std, space.coords)
                 results = space.write(output, parts)
             return tuple(results) if return_std else results[0]
+
+    def stream(self, *, check: bool = True) -> Tracker:
+        """A tracker, which takes one snapshot's readings at a time. `check` is as for `predict`.
+
+        Examples
+        --------
+        >>> import gpurecon as gr
+        >>> X = np.sin(np.linspace(0, 6, 200)[:, None] - np.arange(150) / 3)
+        >>> model = gr.fit(X[:, :100], 1, history=True)
+        >>> tracker = model.stream()
+        >>> fields = [tracker.step(reading) for reading in X[model.sensors, 100:].T]
+        >>> bool(np.allclose(fields[-1], X[:, -1], atol=0.01))
+        True
+        """
+        with self.space.runner.active():
+            return Tracker(
+                self, self._estimation if check else self.plain_estimation, lambda: self._outages, check=check
+            )
 
     def check(self, readings: Any, *, times: Any = None) -> Check:
         """What `predict` makes of `readings`: which it leaves out, and how noisy and how familiar the rest are."""
@@ -236,7 +264,7 @@ class Model:
         """The coefficients for new data, whose readings may be any number but a marker."""
         readings = Readings(self.observation.read(matrix), snapshots.times, snapshots.is_single)
         refuse_impossible(readings, self.observation, self.extremes, markers_only=True)
-        estimate = self._estimation(readings.values, self._clock(readings, None))
+        estimate = self._estimation(readings.values, self._clock(readings, None), snapshots.run_numbers)
         self._estimation.warn(estimate)
         return estimate.coefficients
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from ..backend import HOST, Array, HostArray, moved, namespace, to_host
+from ..estimators.fitted_history import FittedHistory
 from ..estimators.protocol import Fitted
 from ..linalg.basics import adjoint, double, row_squares
 from ..linalg.decompose import gram_svd
@@ -59,6 +61,9 @@ class Outages:
     def importance(self) -> HostArray:
         """(variables, sensors): the RMSE that losing each sensor would add."""
         sensors = self.estimation.observation.channel_sensors
+        if self.estimation.history is not None:
+            masks = (np.where(sensors == sensor, np.nan, 0.0)[:, None] for sensor in range(sensors.max() + 1))
+            return self.rmse_with([self._in_windows(mask) for mask in masks]) - self.errors.expected[:, None]
         sensors = np.pad(sensors, (0, self.errors.readings_root.shape[0] - len(sensors)), constant_values=-1)
         changes = [self._change(sensors == sensor) for sensor in range(sensors.max() + 1)]
         return self.rmse_with(changes) - self.errors.expected[:, None]
@@ -71,6 +76,9 @@ class Outages:
     def with_noise(self, std: HostArray) -> HostArray:
         """Each variable's RMSE if its readings had this noise and were screened, from a few draws."""
         observation, generator = self.estimation.observation, np.random.default_rng(0)
+        if self.estimation.history is not None:
+            sizes = (std[observation.channel_variables] * to_host(observation.scale))[:, None]
+            return self.rmse_with([self._in_windows(sizes, generator)])[:, 0]
         screen = self.estimation.screen_for(is_dated=True)
         clean, noise = generator.normal(size=(2, len(screen.values), self.n_draws))
         clean = screen.units[:, None] * (screen.vectors @ (np.sqrt(screen.values)[:, None] * clean))
@@ -90,6 +98,20 @@ class Outages:
             factor = self.errors.expected[number] / self.typical_bars[number] if domain.transform else 1.0
             added.append(np.add.reduceat(to_host(squares), starts) / (weight or 1.0) * factor**2)
         return np.sqrt(self.errors.expected[:, None] ** 2 + added)
+
+    def _in_windows(self, added: HostArray, generator: Any = None) -> HostArray:
+        """The change if each channel's readings had `added` (C, 1) to them; with a `generator`, as noise."""
+        history = self._history_on_host
+        windows, added = history.examples, np.tile(added, (history.n_past + 1, 1))
+        added = added if generator is None else added * generator.normal(size=windows.shape)
+        before, after = (np.nan_to_num(history.from_windows(one).coefficients) for one in (windows, windows + added))
+        change = (after - before) / windows.shape[1] ** 0.5
+        sizes, turn = gram_svd(change @ adjoint(change))
+        return np.pad(turn * sizes, ((self.patterns.shape[0] - len(sizes), 0), (0, 0)))
+
+    @cached_property
+    def _history_on_host(self) -> FittedHistory:
+        return moved(self.estimation.history, HOST)
 
     def _change(self, is_down: HostArray) -> HostArray:
         linear, root, gain = self._on_host

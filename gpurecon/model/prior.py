@@ -11,7 +11,7 @@ import numpy as np
 
 from ..backend import Array, HostArray, namespace, take, to_host
 from ..estimators.protocol import Fitted
-from ..estimators.season import FittedSeasonal
+from ..estimators.season import FittedSeasonal, without_season
 from ..linalg.basics import adjoint, cast, conj, double, or_one, real_dtype, squared, squared_norms
 from ..linalg.decompose import gram_svd
 from ..linalg.rank import TINY, unexplained
@@ -145,7 +145,7 @@ class Prior:
 
     @property
     def _rest(self) -> Fitted:
-        return self.estimator.rest if isinstance(self.estimator, FittedSeasonal) else self.estimator
+        return without_season(self.estimator).linearised()
 
     @cached_property
     def _roots(self) -> tuple[Array, Array | None]:

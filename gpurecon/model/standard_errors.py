@@ -22,7 +22,7 @@ from ..backend import (
     namespace,
     take,
 )
-from ..linalg.basics import cast, squared_norms
+from ..linalg.basics import cast, squared, squared_norms
 from ..selection.error_bars import phase_weights
 from ..training.domain import Domain
 from .estimate import Estimate
@@ -32,7 +32,7 @@ _STACKED_ROWS, _MOST_MAPS = 64, 32
 
 
 def standard_errors(outages: Outages, estimate: Estimate) -> Expansion:
-    """variance = widening x (bars^2 x season + unresolved + what outages add + what noise adds).
+    """variance = widening x (bars^2 x season + unresolved + what outages add + what noise adds + what a window lacks).
 
     Readings cannot tell noise from structure that the record never showed. So the noise found in them counts twice:
     for what it does to the estimate, and as unresolved variance at every point that varies.
@@ -42,8 +42,9 @@ def standard_errors(outages: Outages, estimate: Estimate) -> Expansion:
     phases = np.ones((1, n_times)) if errors.cycle is None else phase_weights(errors.cycle, estimate.clock, n_times)
     is_down, times, spread = estimate.is_down, np.arange(n_times), None
     factors = np.sqrt(np.where(widening > 0, widening, np.nan))
+    variances = estimate.variances if estimate.variances is not None and bool(home.xp.any(estimate.variances)) else None
     is_special = is_down.any(axis=0) | (estimate.unresolved > 0)
-    if errors.cycle is None and is_special.sum() < _MOST_MAPS and not is_special.all():
+    if errors.cycle is None and variances is None and is_special.sum() < _MOST_MAPS and not is_special.all():
         # All other snapshots share one map, so roots are taken of a few maps rather than of the whole field.
         times = np.append(is_special.argmin(), np.flatnonzero(is_special))
         spread, factors = (
@@ -53,7 +54,9 @@ def standard_errors(outages: Outages, estimate: Estimate) -> Expansion:
     stacks, picks = list[HostArray](), []
     if is_special.any():
         of_outage, changes = outages.changes(is_down[:, times])
-        of_noise, more = outages.noise_changes(estimate.noise[times], estimate.is_dated[times])
+        of_noise, more = outages.noise_changes(
+            estimate.noise[times] * (estimate.variances is None), estimate.is_dated[times]
+        )
         stacks, rows = _stacked([*changes, *more], patterns.shape[0])
         picks = [home.asarray(rows[which]) for which in (of_outage, of_noise + len(changes))]
     formulas = []
@@ -68,6 +71,7 @@ def standard_errors(outages: Outages, estimate: Estimate) -> Expansion:
             home.asarray(np.vstack([phases[:, times], unresolved]) if unresolved.any() else phases[:, times], dtype),
             home.asarray(factors * unit, dtype),
             None if spread is None else home.asarray(spread, dtype),
+            None if variances is None else (variances, 1 / unit),
         )
         formulas.append(formula)
     return Expansion(space.rows, [patterns, space.mean, errors.bars, errors.by_phase], formulas, n_times, dtype)
@@ -103,6 +107,7 @@ class _StandardError(Formula):
     weights: Array
     factors: Array
     spread: Array | None
+    of_coefficients: tuple[Array, float] | None
 
     def at(self, patterns: Array, mean: Array, bars: Array, by_phase: Array | None, into: Array | None = None) -> Array:
         xp, relative = namespace(bars), bars[None, :] / self.unit
@@ -111,6 +116,9 @@ class _StandardError(Formula):
         if maps.shape[0] < self.weights.shape[0]:
             maps = xp.concat([maps, cast(relative > 0, bars.dtype)])
         std = (product if self.spread is None else matmul)(maps.mT, self.weights)
+        if self.of_coefficients is not None:
+            variances, factor = self.of_coefficients
+            std = along_memory(iadd, std, squared(patterns * factor).mT @ cast(variances, bars.dtype))
         if self.stacks:
             maps = xp.concat([xp.zeros_like(relative), *(_added(stack, patterns) for stack in self.stacks)])
             for picks in self.picks:
@@ -120,7 +128,7 @@ class _StandardError(Formula):
         return std if self.center is None else self.domain.decoded_std(self.center.at(patterns, mean), std)
 
     def block(self, points: Sequence[Any], has_data: HostArray | None, into: Array | None = None) -> Array:
-        if self.center is not None or (self.stacks and has_data is not None):
+        if self.center is not None or ((self.stacks or self.of_coefficients) and has_data is not None):
             return super().block(points, has_data, into)
         patterns, mean, *maps = points
         bars, by_phase = (

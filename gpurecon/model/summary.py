@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..estimators.history import History
 from ..linalg.rank import TINY
 from ..selection.design import Design
 from ..selection.modes import WeightedModes
@@ -43,10 +44,19 @@ class Summary:
     """Whether the default number of sensors was cut to its cap."""
     spreads: tuple[float, ...] | None = None
     """If no `noise` was stated: each variable's root mean square anomaly."""
+    history: str | None = None
+    """What became of the option `history`."""
 
     @classmethod
     def of(
-        cls, design: Design, modes: WeightedModes, seasons: Seasons, placer: str, solver: str, is_capped: bool
+        cls,
+        design: Design,
+        modes: WeightedModes,
+        seasons: Seasons,
+        placer: str,
+        solver: str,
+        is_capped: bool,
+        asks_history: bool,
     ) -> Summary:
         training = design.validation.sample.training
         space, spreads = training.space, None
@@ -55,6 +65,11 @@ class Summary:
         named = zip(space.layout.names, space.domains, strict=True)
         domains = [f"{name} " * (len(space.domains) > 1) + str(domain) for name, domain in named if not domain.is_plain]
         rows, columns, taper = training.space.rows, training.coverage.columns, design.estimator.taper
+        history = "not used, as it did not lower the error" if asks_history else None
+        if isinstance(design.estimator, History):
+            settings, taper = design.estimator.settings, None
+            kernels = "a linear and a nonlinear kernel" if settings.share else "a linear kernel"
+            history = f"{settings.n_past} past step{'s' * (settings.n_past != 1)}, through {kernels}"
         tapering = taper and f"by correlation ({taper.weight:g})"
         if taper and taper.length and (geometry := training.space.geometry):
             tapering = f"over {float(f'{taper.length:.3g}'):g}{' km' * geometry.on_sphere}"
@@ -76,6 +91,7 @@ class Summary:
             domain="; ".join(domains) or None,
             is_capped=is_capped,
             spreads=spreads,
+            history=history,
         )
 
     def lines(self, n_sensors: int, caveats: Sequence[str]) -> list[str]:
@@ -83,6 +99,7 @@ class Summary:
         taper = f", tapered {self.taper}" if self.taper else ""
         season = f", with the {self.season} cycle" if self.season else ""
         cap = ", the most that are placed unasked," * self.is_capped
+        sensors = f"{n_sensors} sensor{'s' * (n_sensors != 1)}"
         notes = [
             (self.n_land, "points without data left out"),
             (self.n_empty, "empty snapshots left out"),
@@ -91,8 +108,9 @@ class Summary:
         ]
         data = f"{self.n_points:,} points x {self.n_snapshots:,} snapshots, {self.weighting}"
         return [
-            f"{n_sensors} sensors{cap} by {self.placer}; solver {self.solver} in {inside}{taper}{season}",
+            f"{sensors}{cap} by {self.placer}; solver {self.solver} in {inside}{taper}{season}",
             "; ".join([f"Learnt from {data}", *(f"{count:,} {what}" for count, what in notes if count)]),
+            *([f"History: {self.history}"] if self.history else []),
             *([f"Estimate: {self.domain}"] if self.domain else []),
             *caveats,
             f"Fitted on {self.device}",

@@ -61,6 +61,8 @@ class CrossValidation:
     given: GivenBasis | None = None
     harmonics: HostArray | None = None
     within_runs: bool = False
+    n_past: int | None = None
+    """For an estimator that uses the past: the steps that a snapshot needs before it to be scored."""
     fewest_snapshots: int = 8
     """Fewer than these cannot tell the error."""
     n_folds: int = 3
@@ -88,9 +90,14 @@ class CrossValidation:
 
     @cached_property
     def whole(self) -> Fold:
-        return Fold.whole(self.sample.training.n_times, self.sample.training.anomalies.centered).with_season(
-            self.harmonics
-        )
+        training, ticks = self.sample.training, None if self.n_past is None else self.timeline.ticks
+        return Fold.whole(training.n_times, training.anomalies.centered, ticks).with_season(self.harmonics)
+
+    def with_past(self, n_past: int, n_tuning_folds: int) -> CrossValidation:
+        """Its folds learn from the same snapshots, and so place the same sensors."""
+        other = replace(self, n_past=n_past, n_tuning_folds=n_tuning_folds)
+        object.__setattr__(other, "_placed", self._placed)
+        return other
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -191,7 +198,7 @@ class CrossValidation:
         groups = whole_runs(runs, count) if self.holds_out_runs else stretches(runs, count)
         if len(groups) < 2:
             groups = stretches([np.concatenate(runs)], count)
-        return folds_of(groups, self.whole, most_scored or self.most_scored)
+        return folds_of(groups, self.whole, most_scored or self.most_scored, self.n_past or 0)
 
     def _trial(self, fold: Fold, sensors: Points, members: HostArray | None = None) -> Trial:
         was_filled = None if self.sample.was_filled is None else take(self.sample.was_filled, fold.scored)

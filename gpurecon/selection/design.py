@@ -27,6 +27,10 @@ class Design:
     estimator: Estimator
     placement: Placement | None
     """How the sensors were chosen; None if the snapshots had no say in that."""
+    instant: Design | None = None
+    """If the estimator uses the past: the design that does not. Its prior screens each snapshot's readings."""
+    learning: float = 1.0
+    """The MSE of the estimator when it learns from nearly all of the record, over that in the folds."""
 
     @classmethod
     def tuned(

@@ -38,7 +38,7 @@ class Final(NamedTuple):
 
 def final_pass(design: Design, modes: WeightedModes, seasons: Seasons) -> Final:
     validation, estimator, given = design.validation, design.estimator, None
-    whole, screen = validation.whole, cache(partial(screen_for, design))
+    whole, screen = validation.whole, cache(partial(screen_for, design.instant or design))
     split = Split(whole, design.sensors)
     if estimator.n_modes is not None:
         given, coefficients = modes.subspace(estimator.n_modes)
@@ -85,6 +85,7 @@ def _assess(
     halves = cycle and halves_by_phase(cycle, timeline.clock.at(scored))
     patterns, squares, finished, by_half, counts = _at_every_point(design, seasons, rule, halves)
     ratios = np.ones(len(space.domains)) if design.placement is None else _ratio(design.mse, design.flattered_mse)
+    ratios = ratios * design.learning
     # Neighbouring snapshots err alike, and so tell less than as many independent ones.
     alike = 0.0 if screen is None else screen.persistence**2
     bars = calibration.bars(

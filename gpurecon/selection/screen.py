@@ -7,6 +7,7 @@ readings y, and y'Q y / C is their novelty. This is done on the host, as each st
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -108,6 +109,17 @@ class Screen:
         novelty = weights @ (readings.conj() * shares).real
         passes = (np.abs(shares).max(axis=0) <= self.doubt) & (novelty <= self._doubtful_novelty(len(weights)))
         return passes if self.library is None else passes & (self._strays(readings) == 0), novelty
+
+    def quick(self) -> Callable[[HostArray], bool]:
+        """Whether one real snapshot (C,) surely stays as it is: `looked_at` without the library, which changes none."""
+        precision, _, weights = self._complete
+        limit, doubt = self._doubtful_novelty(len(weights)), self.doubt
+
+        def passes(readings: HostArray) -> bool:
+            shares = precision.dot(readings)
+            return bool(max(map(abs, shares.tolist())) <= doubt and weights.dot(readings * shares) <= limit)
+
+        return passes
 
     def screened(self, readings: HostArray) -> Screened:
         """Each snapshot gets its likeliest explanation: some readings wrong, more noise, a louder field, or none."""

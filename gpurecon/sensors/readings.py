@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import expand_masked, host_dtype, to_host, unmasked
+from ..backend import HostArray, expand_masked, host_dtype, to_host, unmasked
 from ..fields import frames, labelled
 from ..fields.alignment import check_units
 from ..fields.intake import is_path
-from ..fields.layout import Variable
+from ..fields.layout import Layout, Variable
 from ..fields.runs import RunAxis
 from ..fields.snapshots import as_array, joined_times, restored, run_axis_of, variables_of
 from .observation import Observation
@@ -27,6 +27,14 @@ class Readings:
     is_single: bool
     run_axis: RunAxis | None = None
     """The dimension that labelled readings of several runs came along."""
+
+    def runs(self, layout: Layout) -> HostArray | None:
+        """(T,): the run of each snapshot, if they are known to be of several."""
+        labels = (self.times or {}).get(str(layout.run_axis))
+        if labels is not None and labels.ndim:
+            return np.unique(labels.values, return_inverse=True)[1]
+        count = self.values.shape[1]
+        return None if self.run_axis is None else np.arange(count) // (count // self.run_axis.size)
 
 
 def from_caller(readings: Any, observation: Observation, *, allow_complex: bool = False) -> Readings:

@@ -14,6 +14,7 @@ from ..backend import HostArray, report
 from ..checks import check_count
 from ..model.summary import numbers
 from ..selection.design import Design
+from ..selection.history import with_history
 from ..training.prepare import opened, prepare
 
 # The estimate is tuned afresh whenever the count has grown by this factor.
@@ -113,7 +114,7 @@ def sensor_curve(
 
 def _errors(problem: Problem, counts: HostArray) -> tuple[HostArray, HostArray]:
     """The RMSE as (counts, variables), and the sensors of the whole record."""
-    design, is_nested = problem.design(problem.n_sensors), problem.options.placer_entry.is_nested
+    design, is_nested = problem.design(problem.n_sensors, in_time=False), problem.options.placer_entry.is_nested
     validation = design.validation
     trials = None
     if is_nested and design.placement is not None:
@@ -125,8 +126,15 @@ def _errors(problem: Problem, counts: HostArray) -> tuple[HostArray, HostArray]:
         sensors, untuned = problem.candidates.sensors_at(sites[:count]), problem.estimator(count)
         if count > _RETUNE * tuned_at or not is_nested:
             tuned, tuned_at = Design.tuned(validation, sensors, untuned, problem.placement(count)), count
+            in_time = with_history(tuned, problem.options.history)
         estimator = replace(tuned.estimator, n_modes=untuned.n_modes, values=untuned.values)
-        if trials is not None:
+        if in_time.instant is not None:
+            judged, whole = in_time.validation, (design.placement if is_nested else tuned.placement)
+            own = judged.trials(whole or validation.sample.seen_by(sensors))
+            own = [trial.with_first(count) for trial in own] if whole and is_nested else own
+            estimator = replace(in_time.estimator, n_modes=untuned.n_modes)
+            mse = judged.cross_validate(estimator, own, finished=True) * in_time.learning
+        elif trials is not None:
             mse = validation.cross_validate(estimator, [trial.with_first(count) for trial in trials], finished=True)
         elif is_nested:
             mse = validation.cross_validate(

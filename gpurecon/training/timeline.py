@@ -9,6 +9,7 @@ import numpy as np
 
 from ..backend import Axis, HostArray
 from ..fields.clock import Clock, clock_of
+from ..fields.pace import Pace
 from ..fields.snapshots import Snapshots
 
 
@@ -50,6 +51,16 @@ class Timeline:
                 run = np.concatenate([runs.pop(), run])
             runs.append(run[np.argsort(times[run], kind="stable")])
         return runs
+
+    @cached_property
+    def pace(self) -> Pace:
+        return Pace.of(clock_of(self.snapshots.times), self.snapshots.run_numbers)
+
+    @cached_property
+    def ticks(self) -> HostArray:
+        """(M,): each snapshot's number of steps. Empty snapshots leave holes."""
+        runs = self.snapshots.run_numbers
+        return self.pace.ticks(clock_of(self.snapshots.times), runs, len(runs))[self.columns.is_kept]
 
     @property
     def n_distinct(self) -> int:

@@ -15,6 +15,7 @@ CEILINGS = {
     "reconstruct": (7300, 940, 540),
     "fit": (5900, 230, 250),
     "fit with coords": (5600, 230, 250),
+    "fit with history": (4800, 290, 1250),
     "fit to a target": (16000, 2500, 2500),
     "fit in a basis": (1200, 81, 105),
     "fit with a matrix": (740, 62, 95),

@@ -119,3 +119,18 @@ def test_flags_go_beside_the_field(gpurecon, sea, no_report):
     assert not Path("a.nc.flags.csv").exists()
     Path("b.nc.flags.csv").write_text("my notes")
     assert "exists already" in gpurecon.refusal("predict nine readings.csv --out b.nc")
+
+
+@pytest.mark.parametrize("flag", ["--history", "--history 4"])
+def test_history(gpurecon, flag):
+    dates, x = pd.date_range("2020-01-01", periods=120), np.linspace(0, 6, 40)
+    wave = xr.DataArray(np.sin(x - 0.31 * np.arange(120)[:, None]), {"time": dates, "x": x}, name="h")
+    wave[:100].to_netcdf("wave.nc")
+    facts = gpurecon.json(f"place {flag} wave.nc --sensors 1 --noise 0.01 --out plan")
+    assert "past steps" in facts["history"]
+    readings = wave[100:, facts["sensors"][0]["index"]].to_series().rename("S01")
+    readings.to_csv("r.csv")
+    gpurecon.json("predict plan r.csv --out field.nc")
+    np.testing.assert_allclose(xr.load_dataset("field.nc")["h"][5:], wave[105:], atol=0.02)
+    readings[::2].to_csv("r.csv")
+    assert "2 days apart" in gpurecon.refusal("predict plan r.csv --out other.nc")

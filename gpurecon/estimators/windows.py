@@ -1,0 +1,39 @@
+"""A window is the readings of one snapshot and of the steps before it, newest first."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..backend import Array, HostArray, namespace, take
+from ..linalg.basics import adjoint, real, squared_norms
+
+
+def past_of(ticks: HostArray, n_past: int) -> HostArray:
+    """(1 + n_past, T): the snapshot that lies so many steps before each, or -1. `ticks` count the steps."""
+    order = np.argsort(ticks, kind="stable")
+    wanted = ticks - np.arange(n_past + 1)[:, None]
+    found = order[np.minimum(np.searchsorted(ticks[order], wanted), len(ticks) - 1)]
+    return np.where(ticks[found] == wanted, found, -1)
+
+
+def windows_at(readings: Array, past: HostArray) -> Array:
+    """((1 + n_past) C, T) from `readings` (C, M), with NaN where `past` has no snapshot."""
+    xp = namespace(readings)
+    if (past < 0).any():
+        readings = xp.concat([readings, xp.full_like(readings[:, :1], xp.nan)], axis=1)
+    taken = take(readings.mT, np.where(past < 0, readings.shape[1] - 1, past).T.ravel())
+    return xp.reshape(taken, (past.shape[1], -1)).mT
+
+
+def lag_weights(n_past: int, oldest: float, n_channels: int) -> HostArray:
+    """Each entry's factor. Their squares fall evenly in the logarithm to the share `oldest`, and add up to 1."""
+    squares = np.repeat(oldest ** (np.arange(n_past + 1) / max(n_past, 1)), n_channels)
+    return np.sqrt(squares / squares.sum())
+
+
+def squared_distances(landmarks: Array, windows: Array) -> Array:
+    """(m, T), between the columns of both."""
+    squares = real(adjoint(landmarks) @ windows) * -2
+    squares += squared_norms(landmarks)[:, None]
+    squares += squared_norms(windows)
+    return squares

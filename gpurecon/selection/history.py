@@ -1,0 +1,64 @@
+"""Trying a design's sensors with their past readings."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..estimators.history import History
+from ..estimators.protocol import Split
+from ..estimators.windows import past_of
+from ..linalg.rank import TINY
+from ..messages import message
+from .design import Design
+
+# History has more settings, which were chosen on the same record, so it must lower the RMSE by this share,
+# and by the second over the number of windows.
+_MARGIN, _MARGIN_IF_SHORT = 0.02, 1.5
+# A kernel on windows is tuned on short folds, so that it learns from about as much as it will in the end.
+_FOLD_LENGTH, _MOST_FOLDS = 50, 15
+
+
+def with_history(design: Design, option: bool | int) -> Design:
+    """`design` with the estimator `History`, if the option asks for that and it does better on held-out snapshots."""
+    validation, instant = design.validation, design.estimator
+    if not option or not validation.has_enough:
+        return design
+    timeline, n_past = validation.timeline, None if option is True else int(option)
+    n_windows = int((past_of(timeline.ticks, n_past or 1) >= 0).all(axis=0).sum())
+    if 2 * n_windows < len(timeline.ticks):
+        text = (
+            "`history` needs half of the snapshots to have {} before them, at even steps in one run; {} of {} do. "
+            "Ask for fewer steps, or give a longer record at one step"
+        )
+        raise ValueError(message(text, n_past or 1, n_windows, len(timeline.ticks)))
+    untuned = History(
+        n_modes=instant.n_modes,
+        taper=instant.taper,
+        nugget=instant.nugget,
+        n_past=n_past,
+        step=timeline.pace.step,
+        is_dated=timeline.pace.is_dated,
+    )
+    n_folds = int(np.clip(len(timeline.ticks) // _FOLD_LENGTH, validation.n_tuning_folds, _MOST_FOLDS))
+    estimator = validation.with_past(0, n_folds).tuned(untuned, design.sensors)
+    assert isinstance(estimator, History)
+    # Both are judged on the snapshots that have a whole window.
+    plain = replace(design, validation=(judged := validation.with_past(estimator.settings.n_past, n_folds)))
+    other = replace(plain, estimator=estimator, instant=design)
+    share = judged.pooled(other.flattered_mse) / (judged.pooled(plain.flattered_mse) + TINY)
+    if judged.holds_out_runs:
+        # As in tuning, the model must serve both the runs that it knows and new ones.
+        within = replace(judged, within_runs=True)
+        errors = [within.pooled(replace(one, validation=within).flattered_mse) + TINY for one in (other, plain)]
+        share = (share * errors[0] / errors[1]) ** 0.5
+    elif estimator.settings.share:
+        # A nonlinear kernel gains far more from the last third of a record than a covariance does.
+        fine, coarse = (
+            [Split(fold, design.sensors) for fold in folds] for folds in (judged.tuning_folds, judged.folds)
+        )
+        learning = float(np.clip(estimator.closed_form_mse(fine) / estimator.closed_form_mse(coarse), 0.25, 1))
+        share = judged.pooled(other.flattered_mse) * learning / (plain.tuning_error() + TINY)
+        other = replace(other, learning=learning)
+    return other if share < (1 - _MARGIN - _MARGIN_IF_SHORT / n_windows) ** 2 else design
