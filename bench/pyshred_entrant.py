@@ -17,7 +17,8 @@ manager = DataManager(lags=32, train_size=0.65, val_size=0.1, test_size=0.25)
 manager.add_data(values, "field", measurements=readings[0], compress=40)
 train, validation, _ = manager.prepare()
 model = SHRED(sequence_model="LSTM", decoder_model="MLP")
-model.fit(train, validation, num_epochs=400, verbose=False)
+# With its default patience of 20 epochs, it stops on the wake before it has learnt anything.
+model.fit(train, validation, num_epochs=400, patience=100, verbose=False)
 seconds = time.perf_counter() - began
 engine = SHREDEngine(manager, model)
 errors = [engine.decode(engine.sensor_to_latent(one))["field"][start:] - values[start:] for one in readings]

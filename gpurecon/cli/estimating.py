@@ -38,12 +38,13 @@ def write_estimate(
         "ignored": readings.ignored,
     }
     when = f" ({' to '.join(dict.fromkeys(span))})" if span else ""
+    fate = "rebuilt from any recent past" if model.history else "left as NaN"
     remarks = [
         (
             is_missing.any(),
             f"{is_missing.sum():,} of {is_missing.size:,} readings are missing, which widens the errors",
         ),
-        (n_empty, f"Snapshots with no reading at all, left as NaN: {n_empty}"),
+        (n_empty, f"Snapshots with no reading at all, {fate}: {n_empty}"),
         (readings.absent, f"Sensors with no reading: {', '.join(readings.absent)}"),
         (readings.ignored, f"Ignored, as no sensor of the model: {', '.join(readings.ignored)}"),
     ]

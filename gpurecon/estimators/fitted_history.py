@@ -71,21 +71,14 @@ class FittedHistory(Fitted):
 
     def in_time(self, readings: Array, ticks: HostArray | None) -> InTime:
         past = past_of(np.arange(readings.shape[1]) if ticks is None else ticks, self.n_past)
-        starts, xp = range(0, past.shape[1], _WINDOWS_AT_ONCE), namespace(readings)
         parts = []
-        for start in starts:
+        for start in range(0, past.shape[1], _WINDOWS_AT_ONCE):
             own = past[:, start : start + _WINDOWS_AT_ONCE]
-            first = int(own[own >= 0].min())
+            first, last = int(own[own >= 0].min()), int(own.max())
             parts.append(
-                self.from_windows(
-                    windows_at(readings[:, first : int(own.max()) + 1], np.where(own < 0, -1, own - first))
-                )
+                self.from_windows(windows_at(readings[:, first : last + 1], np.where(own < 0, -1, own - first)))
             )
-        return (
-            parts[0]
-            if len(parts) == 1
-            else InTime(*(xp.concat(list(arrays), axis=-1) for arrays in zip(*parts, strict=True)))
-        )
+        return _joined(parts)
 
     def from_windows(self, windows: Array) -> InTime:
         """(D, T), with NaN for what is missing. The coefficients are NaN where all is."""
@@ -95,10 +88,8 @@ class FittedHistory(Fitted):
         groups = np.split(order, np.cumsum(np.bincount(which))[:-1])
         with small_algebra(self.prior.covariance):
             parts = [self._given(take(windows, times, axis=1), mask) for mask, times in zip(masks, groups, strict=True)]
-        if len(parts) == 1:
-            return parts[0]
-        return InTime(
-            *(take(xp.concat(list(arrays), axis=-1), np.argsort(order), axis=-1) for arrays in zip(*parts, strict=True))
+        return (
+            parts[0] if len(parts) == 1 else InTime(*(take(one, np.argsort(order), axis=-1) for one in _joined(parts)))
         )
 
     def strangeness(self, windows: Array, landmarks: Array) -> tuple[float, float]:
@@ -207,3 +198,8 @@ class FittedHistory(Fitted):
 
     def __getstate__(self) -> dict[str, Any]:
         return self.saved()
+
+
+def _joined(parts: list[InTime]) -> InTime:
+    xp = namespace(parts[0].coefficients)
+    return parts[0] if len(parts) == 1 else InTime(*(xp.concat(list(one), axis=-1) for one in zip(*parts, strict=True)))

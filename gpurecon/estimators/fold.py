@@ -18,8 +18,8 @@ class Fold:
 
     The trend of a row is its mean if `centered`, plus its regression on any `harmonics` (h, M) of the season, both from
     the training part alone. The methods take rows of anomalies (n, M) from the mean of the whole record. `seed` is that
-    of the noise which is added to the held-out readings. `ticks` (M,) count the steps, and leap between runs; they are
-    there only for an estimator that uses the past.
+    of the noise which is added to the held-out readings. There is a `Chronology`
+    only for an estimator that uses the past.
     """
 
     def __init__(
@@ -29,7 +29,7 @@ class Fold:
         centered: bool,
         harmonics: HostArray | None = None,
         seed: int = 0,
-        ticks: Any = None,
+        chronology: Any = None,
     ) -> None:
         self.is_train, self.scored, self.centered, self.harmonics, self.seed = (
             is_train,
@@ -38,7 +38,7 @@ class Fold:
             harmonics,
             seed,
         )
-        self.ticks = ticks
+        self.chronology = chronology
         self.n_times, self.n_train = len(is_train), int(is_train.sum())
         left_out = np.flatnonzero(~is_train)
         is_stretch = len(left_out) and left_out[-1] - left_out[0] < len(left_out)
@@ -46,16 +46,20 @@ class Fold:
         self._copies: dict[tuple[Any, ...], Array] = {}
 
     @classmethod
-    def whole(cls, n_times: int, centered: bool, ticks: HostArray | None = None) -> Fold:
-        return cls(np.ones(n_times, bool), np.empty(0, np.int64), centered, ticks=ticks)
+    def whole(cls, n_times: int, centered: bool, chronology: Any = None) -> Fold:
+        return cls(np.ones(n_times, bool), np.empty(0, np.int64), centered, chronology=chronology)
 
     @property
     def everything(self) -> Fold:
         """With nothing held out."""
-        return self.whole(self.n_times, self.centered, self.ticks).with_season(self.harmonics)
+        return self.whole(self.n_times, self.centered, self.chronology).with_season(self.harmonics)
+
+    def reached_by(self, past: HostArray) -> HostArray:
+        """Which windows, given by their snapshots `past` (steps, T), hold a reading that is held out."""
+        return np.asarray((~self.is_train & ~self.chronology.is_copy)[past].any(axis=0))
 
     def with_season(self, harmonics: HostArray | None) -> Fold:
-        return Fold(self.is_train, self.scored, self.centered, harmonics, self.seed, self.ticks)
+        return Fold(self.is_train, self.scored, self.centered, harmonics, self.seed, self.chronology)
 
     @property
     def degrees(self) -> int:

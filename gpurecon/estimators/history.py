@@ -26,7 +26,7 @@ from .patterns import Combinations, Patterns
 from .points import Points
 from .protocol import Estimator, Fitted, Split
 from .window_prior import WindowPrior
-from .windows import lag_weights, past_of, squared_distances, windows_at
+from .windows import lag_weights, squared_distances, windows_at
 
 _ROWS_AT_ONCE = 4096
 # The share of the readings' variance at which the effect of noise is measured.
@@ -72,7 +72,7 @@ class History(Estimator):
         gains, distances = [0.0], [0.0]
         last = [split for split in splits if split.group == splits[-1].group]
         for split in last[:: max(1, len(last) // 5)]:
-            past = past_of(split.fold.ticks, settings.n_past)[:, split.fold.scored]
+            past = split.fold.chronology.past(settings.n_past)[:, split.fold.scored]
             if (past := past[:, (past >= 0).all(axis=0)]).size:
                 linear = replace(tuned, settings=replace(settings, share=0.0))
                 fitted, landmarks = linear._fitted(split, courses[:1, :])
@@ -98,14 +98,14 @@ class History(Estimator):
 
     def held_out_coefficients(self, fitted: Fitted, split: Split) -> Array:
         assert isinstance(fitted, FittedHistory)
-        past = past_of(split.fold.ticks, fitted.n_past)[:, split.fold.scored]
+        past = split.fold.chronology.past(fitted.n_past)[:, split.fold.scored]
         return fitted.from_windows(windows_at(split.noisy_readings(), past)).coefficients
 
     def _fitted(self, split: Split, courses: Array) -> tuple[FittedHistory, Array]:
         """And the landmarks, which are training windows without noise."""
         fold, sensors, settings, backend = split.fold, split.sensors, self.settings, backend_of(courses)
-        readings, past, xp = fold.training(sensors.values), past_of(fold.ticks, settings.n_past), backend.xp
-        past = past[:, ((past >= 0) & fold.is_train[past]).all(axis=0)]
+        readings, past, xp = fold.training(sensors.values), fold.chronology.past(settings.n_past), backend.xp
+        past = past[:, (past >= 0).all(axis=0) & fold.is_train & ~fold.reached_by(past)]
         if not (count := past.shape[1]):
             past, count = np.tile(np.flatnonzero(fold.is_train), (settings.n_past + 1, 1)), fold.n_train
         size = (float(xp.mean(row_squares(readings))) / fold.degrees) ** 0.5 or 1.0

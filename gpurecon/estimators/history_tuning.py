@@ -18,7 +18,7 @@ from ..linalg.basics import adjoint, cast, real, row_squares, squared
 from ..linalg.rank import TINY
 from .fold import evenly
 from .protocol import Split
-from .windows import lag_weights, past_of, windows_at
+from .windows import Chronology, lag_weights, windows_at
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,12 @@ class Record:
         beyond = max(0.0, variance - float(xp.sum(row_squares(courses))) / courses.shape[1])
         return cls(readings / size, courses, beyond, splits)
 
-    def has_past(self, n_past: int) -> HostArray:
-        return np.asarray((past_of(self.splits[0].fold.ticks, n_past) >= 0).all(axis=0))
+    @property
+    def chronology(self) -> Chronology:
+        return self.splits[0].fold.chronology
+
+    def n_windows(self, n_past: int) -> int:
+        return int((self.chronology.has_past(n_past) & ~self.chronology.is_copy).sum())
 
     def errors(self, settings: Settings, most: int) -> HostArray:
         """(K,): the held-out MSE with the first 1, 2, ... courses predicted, from at most `most` windows.
@@ -95,9 +99,8 @@ class Record:
 
         Windows of any length end at the same snapshots, so that their errors compare.
         """
-        folds, backend = [split.fold for split in self.splits], backend_of(self.readings)
-        is_learnt = np.any([fold.is_train for fold in folds], axis=0)
-        past = past_of(folds[0].ticks, n_past)[:, self.has_past(max(n_past, self.warm_up)) & is_learnt]
+        chronology, backend = self.chronology, backend_of(self.readings)
+        past = chronology.past(n_past)[:, chronology.has_past(max(n_past, self.warm_up)) & ~chronology.is_copy]
         past = past[:, evenly(past.shape[1], most)]
         weights = backend.asarray(lag_weights(n_past, oldest, self.readings.shape[0]))
         windows, targets = (
@@ -106,9 +109,8 @@ class Record:
         )
         gram, groups = adjoint(windows) @ windows, dict[int, list[tuple[HostArray, HostArray]]]()
         for split in self.splits:
-            is_out = ~split.fold.is_train & is_learnt
-            block = np.flatnonzero(is_out[past].any(axis=0))
-            if (scored := np.flatnonzero(is_out[past[0, block]])).size:
+            block = np.flatnonzero(split.fold.reached_by(past))
+            if (scored := np.flatnonzero(~split.fold.is_train[past[0, block]])).size:
                 groups.setdefault(split.group, []).append((block, scored))
         lengths, truth = real(backend.xp.linalg.diagonal(gram)), to_host(backend.xp.mean(squared(targets), axis=0))
         return (
@@ -135,9 +137,9 @@ class Search:
 
     def best(self, record: Record, n_past: int | None) -> tuple[Settings, int]:
         """And how many of the courses are worth predicting."""
-        size, most = record.readings.shape[0], record.readings.shape[1]
+        size, most = record.readings.shape[0], record.n_windows(0)
         fitting = [n for n in self.windows if n <= 2 or size * (n + 1) <= self.most_values]
-        windows = [n for n in fitting if 4 * record.has_past(n).sum() >= 3 * most] if n_past is None else [n_past]
+        windows = [n for n in fitting if 4 * record.n_windows(n) >= 3 * most] if n_past is None else [n_past]
         errors = cache(replace(record, warm_up=max(windows)).errors)
 
         def error(settings: Settings, rows: int) -> float:

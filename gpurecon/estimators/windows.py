@@ -2,10 +2,31 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..backend import Array, HostArray, namespace, take
 from ..linalg.basics import adjoint, real, squared_norms
+
+
+class Chronology(NamedTuple):
+    """The `ticks` (M,) of a record count its steps, and leap between runs.
+
+    A snapshot that `is_copy` of an earlier one, as in a strictly periodic record, is neither learnt from nor held out.
+    The first of such takes the past of the `latest`, since it may have none of its own.
+    """
+
+    ticks: HostArray
+    latest: HostArray
+    is_copy: HostArray
+
+    def past(self, n_past: int) -> HostArray:
+        """As `past_of`."""
+        return np.vstack([np.arange(len(self.ticks)), past_of(self.ticks, n_past)[1:, self.latest]])
+
+    def has_past(self, n_past: int) -> HostArray:
+        return np.asarray((self.past(n_past) >= 0).all(axis=0))
 
 
 def past_of(ticks: HostArray, n_past: int) -> HostArray:

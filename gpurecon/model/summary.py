@@ -70,6 +70,7 @@ class Summary:
             settings, taper = design.estimator.settings, None
             kernels = "a linear and a nonlinear kernel" if settings.share else "a linear kernel"
             history = f"{settings.n_past} past step{'s' * (settings.n_past != 1)}, through {kernels}"
+            history += "; the first steps of a series err more" * bool(settings.n_past)
         tapering = taper and f"by correlation ({taper.weight:g})"
         if taper and taper.length and (geometry := training.space.geometry):
             tapering = f"over {float(f'{taper.length:.3g}'):g}{' km' * geometry.on_sphere}"

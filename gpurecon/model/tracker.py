@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from .model import Model
 
 
+def _is_finite(readings: HostArray) -> bool:
+    return bool(np.isfinite(readings).all())
+
+
 class Tracker:
     """Takes readings one step at a time, and gives what `predict` would for the series so far. Made by `Model.stream`.
 
@@ -44,7 +48,7 @@ class Tracker:
             with space.runner.active():
                 self._mean, self._scale = (to_host(part) for part in (observation.apply(space.mean), observation.scale))
                 self._quick = moved(model.estimator, HOST).quick(self._n_channels)
-            self._passes = (lambda _: True) if estimation.screen is None else estimation.screen.quick()
+            self._passes = _is_finite if estimation.screen is None else estimation.screen.quick()
         self._is_host = space.runner.home.is_host
         self.reset()
 

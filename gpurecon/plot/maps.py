@@ -205,9 +205,18 @@ def comparison(
     """
     model = model_of(model)
     subject, layout = Subject.of(model.space, variable, part), model.space.layout
-    pairs = zip(variables_of(subject.taken(truth), layout, "truth"), layout.variables, strict=True)
+    truth, coefficients = subject.taken(truth), None
+    if estimate is None and model.history:
+        with model.space.runner.active():
+            series = model.space.read(truth)
+            coefficients = model.estimate(series.matrix, series)
+    pairs = zip(variables_of(truth, layout, "truth"), layout.variables, strict=True)
     truth = layout.by_variable([one_snapshot(*pair, snapshot) for pair in pairs])
-    if estimate is None:
+    if coefficients is not None:
+        with model.space.runner.active():
+            expansion = model.space.expansion(model.patterns, coefficients[:, snapshot, None])
+            estimate, snapshot = model.space.field(expansion, is_single=True), 0
+    elif estimate is None:
         estimate, snapshot = model.predict(model.measure(truth), check=False), 0
     values = subject.flat(truth, 0), subject.flat(subject.taken(estimate), snapshot)
     canvas = canvas_of(layout, subject.number, coords, level)

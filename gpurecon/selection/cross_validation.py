@@ -15,6 +15,7 @@ from ..estimators.fold import Fold
 from ..estimators.patterns import BlockKernel, GivenPatterns, Patterns, Subspace
 from ..estimators.points import Points
 from ..estimators.protocol import Estimator, Split
+from ..estimators.windows import Chronology
 from ..linalg.basics import adjoint, row_squares
 from ..messages import message
 from ..training.timeline import Timeline
@@ -90,8 +91,15 @@ class CrossValidation:
 
     @cached_property
     def whole(self) -> Fold:
-        training, ticks = self.sample.training, None if self.n_past is None else self.timeline.ticks
-        return Fold.whole(training.n_times, training.anomalies.centered, ticks).with_season(self.harmonics)
+        training, chronology = self.sample.training, None if self.n_past is None else self.chronology
+        return Fold.whole(training.n_times, training.anomalies.centered, chronology).with_season(self.harmonics)
+
+    @property
+    def chronology(self) -> Chronology:
+        timeline = self.timeline
+        is_copy = ~np.isin(latest := np.arange(len(timeline.ticks)), np.concatenate(timeline.runs))
+        np.maximum.at(latest, timeline.firsts[is_copy], np.flatnonzero(is_copy))
+        return Chronology(timeline.ticks, latest, is_copy)
 
     def with_past(self, n_past: int, n_tuning_folds: int) -> CrossValidation:
         """Its folds learn from the same snapshots, and so place the same sensors."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..backend import HostArray
 from ..estimators.fold import Fold, evenly
-from ..estimators.windows import past_of
 
 # A run is held out whole only if the others hold this share of the record.
 _LEAST_LEFT = 0.2
@@ -37,11 +36,11 @@ def stretches(runs: list[HostArray], count: int) -> list[HostArray]:
 def folds_of(groups: list[HostArray], whole: Fold, most_scored: int, n_past: int = 0) -> list[Fold]:
     """Each of `groups` held out in turn, and the others learnt from. A scored snapshot has `n_past` before it."""
     folds = []
-    has_past = np.asarray((past_of(whole.ticks, n_past) >= 0).all(axis=0)) if n_past else None
+    has_past = whole.chronology.has_past(n_past) if n_past else None
     for number, group in enumerate(groups):
         is_train = np.zeros(whole.n_times, bool)
         is_train[np.concatenate(groups[:number] + groups[number + 1 :])] = True
         scored = group if has_past is None or not has_past[group].any() else group[has_past[group]]
         scored = scored[evenly(len(scored), most_scored)]
-        folds.append(Fold(is_train, scored, whole.centered, whole.harmonics, int(group[0]), whole.ticks))
+        folds.append(Fold(is_train, scored, whole.centered, whole.harmonics, int(group[0]), whole.chronology))
     return folds

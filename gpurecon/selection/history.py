@@ -8,7 +8,6 @@ import numpy as np
 
 from ..estimators.history import History
 from ..estimators.protocol import Split
-from ..estimators.windows import past_of
 from ..linalg.rank import TINY
 from ..messages import message
 from .design import Design
@@ -26,13 +25,14 @@ def with_history(design: Design, option: bool | int) -> Design:
     if not option or not validation.has_enough:
         return design
     timeline, n_past = validation.timeline, None if option is True else int(option)
-    n_windows = int((past_of(timeline.ticks, n_past or 1) >= 0).all(axis=0).sum())
-    if 2 * n_windows < len(timeline.ticks):
+    chronology = validation.chronology
+    n_windows = int((chronology.has_past(n_past or 1) & ~chronology.is_copy).sum())
+    if 2 * n_windows < timeline.n_distinct:
         text = (
             "`history` needs half of the snapshots to have {} before them, at even steps in one run; {} of {} do. "
             "Ask for fewer steps, or give a longer record at one step"
         )
-        raise ValueError(message(text, n_past or 1, n_windows, len(timeline.ticks)))
+        raise ValueError(message(text, n_past or 1, n_windows, timeline.n_distinct))
     untuned = History(
         n_modes=instant.n_modes,
         taper=instant.taper,
@@ -41,7 +41,7 @@ def with_history(design: Design, option: bool | int) -> Design:
         step=timeline.pace.step,
         is_dated=timeline.pace.is_dated,
     )
-    n_folds = int(np.clip(len(timeline.ticks) // _FOLD_LENGTH, validation.n_tuning_folds, _MOST_FOLDS))
+    n_folds = int(np.clip(timeline.n_distinct // _FOLD_LENGTH, validation.n_tuning_folds, _MOST_FOLDS))
     estimator = validation.with_past(0, n_folds).tuned(untuned, design.sensors)
     assert isinstance(estimator, History)
     # Both are judged on the snapshots that have a whole window.

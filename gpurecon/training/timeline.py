@@ -36,12 +36,17 @@ class Timeline:
         return self.whole_clock.at(self.columns.kept)
 
     @cached_property
+    def firsts(self) -> HostArray:
+        """(M,): the first snapshot that each is a copy of, or else itself."""
+        return first_alike(self.fingerprints)
+
+    @cached_property
     def runs(self) -> list[HostArray]:
         """The snapshots of each run in the order of time, without copies.
 
         Runs whose dates fall between each other's, such as the odd and the even months, are one record.
         """
-        _, first, counts = np.unique(firsts := first_alike(self.fingerprints), return_inverse=True, return_counts=True)
+        _, first, counts = np.unique(firsts := self.firsts, return_inverse=True, return_counts=True)
         is_own = (firsts == np.arange(len(firsts))) | (counts > self.recurring * np.median(counts))[first]
         labels, times = self.snapshots.run_numbers[self.columns.is_kept], self.clock.times
         runs: list[HostArray] = []

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from matplotlib.figure import Figure
 
 import gpurecon as gr
 from gpurecon.estimators.fold import Fold
 from gpurecon.estimators.history_tuning import Record, Settings
 from gpurecon.estimators.points import Points
 from gpurecon.estimators.protocol import Split
-from gpurecon.estimators.windows import lag_weights
+from gpurecon.estimators.windows import Chronology, lag_weights
 from gpurecon.fields.clock import Clock
 from gpurecon.fields.pace import APART, Pace
 
@@ -73,8 +74,9 @@ def test_history_is_left_out_where_it_does_not_help(rng):
 def test_the_closed_form_is_a_refit_without_the_windows_that_touch_a_fold(rng):
     """Two runs, so that windows have a boundary to keep to."""
     ticks, readings, courses = np.r_[:30, APART : APART + 30], rng.normal(size=(2, 60)), rng.normal(size=(3, 60))
+    chronology = Chronology(ticks, np.arange(60), np.zeros(60, bool))
     outs = [np.arange(60) // 20 == number for number in range(3)]
-    splits = [Split(Fold(~out, np.flatnonzero(out), True, ticks=ticks), Points(readings)) for out in outs]
+    splits = [Split(Fold(~out, np.flatnonzero(out), True, chronology=chronology), Points(readings)) for out in outs]
     settings, ends = Settings(3, 0.1, 2.0, 0.7, 0.3), np.r_[3:30, 33:60]
     windows = np.concatenate([readings[:, ends - lag] for lag in range(4)]).T * lag_weights(3, 0.1, 2)
     kernel = windows @ windows.T + 2 * np.exp(-((windows[:, None] - windows) ** 2).sum(axis=-1) / 1.4)
@@ -165,6 +167,18 @@ def test_windows_never_span_runs():
     xr.testing.assert_allclose(together[1], model.predict(model.measure(data[4])))
     assert model.score(data[3:]).rmse_by_snapshot[70] > 0.1
     assert gr.reconstruct(data, 1, history=8, allowed=LEFT["allowed"]).score.rmse_by_snapshot[70] > 0.1
+
+
+@pytest.mark.parametrize("history", [True, 12])
+def test_a_strictly_periodic_record(history):
+    model = gr.fit(wave(range(200), np.pi / 10), 1, history=history, noise=NOISE, **LEFT)
+    truth = wave(np.arange(60) + 0.5, np.pi / 10)
+    assert rms((model.predict(noisy(truth[model.sensors])) - truth)[:, model.history :]) < 0.1
+
+
+def test_a_record_given_twice_does_not_vouch_for_itself(rng):
+    data = rng.normal(size=(40, 6)) @ rng.normal(size=(6, 100))
+    assert "History: not used" in repr(gr.fit(np.tile(data, 3), 3, history=True, time_axis=1))
 
 
 def test_too_long_a_window_is_refused():
@@ -258,3 +272,8 @@ def test_gaps_in_training_and_in_new_snapshots(rng):
     model, truth = gr.fit(data, 1, history=8, noise=NOISE, **LEFT), wave(range(200, 230))
     assert rms((model.predict(noisy(truth[model.sensors])) - truth)[:, 8:]) < 0.03
     assert rms(model.fill(np.where(rng.random(truth.shape) < 0.5, np.nan, truth)) - truth) < 0.03
+
+
+def test_a_picture_of_one_snapshot_uses_those_before_it(model):
+    axes = gr.plot.comparison(model, wave(range(200, 230)), snapshot=-1, ax=Figure().subplots(3))
+    assert rms(axes[2].lines[-1].get_ydata()) < 0.02
