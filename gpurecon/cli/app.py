@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..files.atomic import ENDING_SIGNALS
+from ..files.signals import ENDING_SIGNALS, handling
 from .commands import demo, fill, info, modes, place, predict, reconstruct, score, sweep
 from .options import members_of
 from .outcome import Outcome
@@ -51,12 +51,8 @@ def application() -> typer.Typer:
 def run(arguments: Sequence[str]) -> None:
     # These then clean up as Ctrl-C does. One that is ignored, as under nohup, stays so.
     numbers = [number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
-    try:
+    with handling(numbers, signal.default_int_handler):
         application()(_with_all_test_files(_with_steps(arguments)), prog_name="gpurecon")
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 def _flattened(command: Callable[..., Outcome]) -> Callable[..., None]:

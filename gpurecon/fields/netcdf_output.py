@@ -11,6 +11,7 @@ import numpy as np
 
 from ..backend import Table
 from ..files.meshes.carried import is_mesh
+from ..files.signals import uninterrupted
 from . import labelled
 from .layout import Labels, Layout, Variable
 
@@ -43,7 +44,7 @@ def created(
         label.attrs = _storable(label.attrs)
         label.encoding.pop("zone", None)
     # xarray writes the coordinates and dates; the fields are then added empty.
-    coordinates.to_netcdf(path, engine="netcdf4")
+    write_labelled(coordinates, path)
 
     file = stack.enter_context(netCDF4.Dataset(path, "a", auto_complex=True))
     file.set_fill_off()
@@ -61,6 +62,12 @@ def created(
             stored.setncatts(_storable(attrs))
             of_kind.append(Table(stored, variable.time_axis))
     return tables
+
+
+def write_labelled(data: Any, path: Path, mode: str = "w") -> None:
+    """Write a DataArray or a Dataset, or with mode "a" add it to the file."""
+    with uninterrupted():
+        without_mesh(data).to_netcdf(path, mode, engine="netcdf4", auto_complex=True)
 
 
 def without_mesh(data: Any) -> Any:

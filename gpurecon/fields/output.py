@@ -16,6 +16,7 @@ from ..backend import Table, check_disk, host_dtype, written_through
 from ..backend.memory import scratch
 from ..files.atomic import atomic, check_target
 from ..files.npy_writer import NpyWriter
+from ..files.signals import uninterrupted
 from . import labelled, mesh_output
 from .geometry import Geometry, geometry_of
 from .layout import Layout
@@ -97,7 +98,10 @@ class Output:
         import xarray
 
         # Closed, the file can be moved or replaced; xarray opens it again to read.
-        with xarray.open_dataset(self.target, engine="netcdf4", auto_complex=self.dtype.kind == "c") as dataset:
+        with (
+            uninterrupted(),
+            xarray.open_dataset(self.target, engine="netcdf4", auto_complex=self.dtype.kind == "c") as dataset,
+        ):
             variables = with_labels(self.layout)
             return [
                 labelled.to_container([dataset[variable.name + ending] for variable in variables], self.layout)

@@ -2,18 +2,15 @@
 
 import os
 import shutil
-import signal
 import tempfile
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..messages import either, message
+from .signals import unwinding
 
 PathLike = str | os.PathLike[str]
-ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-"""What a batch system and a closing terminal send."""
 
 
 @contextmanager
@@ -44,7 +41,7 @@ def atomic(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] = ()) 
     target = Path(path).resolve()
     try:
         # The writer creates the result itself, inside a private folder, so the umask applies as usual.
-        with _unwinding_on_signals(), tempfile.TemporaryDirectory(prefix=".gpurecon-", dir=target.parent) as stage:
+        with unwinding(), tempfile.TemporaryDirectory(prefix=".gpurecon-", dir=target.parent) as stage:
             temporary = Path(stage, "partial" + Path(path).suffix)
             yield temporary
             check_target(path, overwrite=overwrite, inputs=inputs)
@@ -84,28 +81,6 @@ def check_target(path: PathLike, *, overwrite: bool, inputs: Iterable[PathLike] 
                 either("overwrite=True", "--force"),
             )
         )
-
-
-@contextmanager
-def _unwinding_on_signals() -> Iterator[None]:
-    """A signal that would end the process at once does so after the block has cleaned up."""
-    received: list[int] = []
-
-    def unwind(number: int, _: object) -> None:
-        received.append(number)
-        raise SystemExit(128 + number)
-
-    is_main = threading.current_thread() is threading.main_thread()
-    numbers = [number for number in ENDING_SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, unwind)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
-        for caught in received:
-            signal.raise_signal(caught)
 
 
 def _holds(outer: Path, inner: Path) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..backend import Array, Axis, HostArray, expand_masked, to_host
 from ..fields.layout import Layout
-from ..fields.netcdf_output import created, with_labels
+from ..fields.netcdf_output import created, with_labels, write_labelled
 from ..files.atomic import atomic
 
 if TYPE_CHECKING:
@@ -84,4 +84,4 @@ def _write_netcdf(basis: Basis, path: Path, numbers: dict[str, HostArray]) -> No
     labels = {str(name): ("snapshot", label.values) for name, label in (basis.times or {}).items() if label.ndim}
     rest = {name: ("rank", values) for name, values in numbers.items()} | {"coefficient": coefficients}
     ranks = {"rank": np.arange(1, len(numbers["energy"]) + 1)}
-    xarray.Dataset(rest, labels | ranks).to_netcdf(path, "a", engine="netcdf4", auto_complex=True)
+    write_labelled(xarray.Dataset(rest, labels | ranks), path, "a")

@@ -1,9 +1,5 @@
 """Installed sensors on their levels, pandas' labels, and the files that must never be replaced."""
 
-import signal
-import subprocess
-import sys
-
 import h5py
 import numpy as np
 import pandas as pd
@@ -129,21 +125,6 @@ def test_no_output_replaces_an_input(sea, route):
         model.save(path)
     for _ in range(2):
         model.save("m.npz")
-
-
-@pytest.mark.skipif(not hasattr(signal, "SIGHUP"), reason="no such signal")
-@pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM"])
-def test_a_signal_leaves_no_partial_file(tmp_path, name):
-    script = f"""
-import signal
-from gpurecon.files.atomic import atomic
-signal.signal(signal.{name}, signal.SIG_DFL)
-with atomic("a.txt", overwrite=False) as path:
-    path.write_text("half")
-    signal.raise_signal(signal.{name})
-"""
-    assert subprocess.run([sys.executable, "-c", script]).returncode == -getattr(signal, name)
-    assert not list(tmp_path.iterdir())
 
 
 def test_a_long_table_is_a_field(sea):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ...api.fill_gaps import fill_gaps
 from ...backend import report
-from ...fields.netcdf_output import without_mesh
+from ...fields.netcdf_output import write_labelled
 from ...files.atomic import atomic
 from ..options import Bounds, Data, Force, Machine, Seed, option
 from ..outcome import Outcome, of_device, of_files
@@ -35,7 +35,7 @@ def fill(
         result = fill_gaps(snapshots, modes, seed=seed, **keywords)
         report("writing the field", 0, 1)
         with atomic(out, overwrite=force) as temporary:
-            without_mesh(result.field).to_netcdf(temporary, engine="netcdf4", auto_complex=True)
+            write_labelled(result.field, temporary)
     errors = result.expected_rmse if len(fields.inside) > 1 else dict.fromkeys(fields.inside, result.expected_rmse)
     facts = {"n_filled": result.n_filled, "n_modes": result.n_modes, "expected_rmse": errors}
     line = repr(result) if result.n_filled else "There is no gap to fill"
