@@ -47,15 +47,15 @@ def _fill(case):
 @call("save and load")
 def _storage(case):
     assert case.model.expected_rmse > 0  # The error bars are computed on first use, which is not saving.
-    path = case.path("model.npz")
+    path, plain_path = case.path("model.npz"), case.path("arrays.npz")
 
     def ours():
         case.model.save(path)
         gr.load(path)
 
     def bare():
-        np.savez(path, *case.parts)
-        with np.load(path) as arrays:
+        np.savez(plain_path, *case.parts)
+        with np.load(plain_path) as arrays:
             dict(arrays)
 
     return ours, {"np.savez": bare}
