@@ -124,6 +124,6 @@ def test_predict_one(race, ocean, xp, entrant):
     readings, matrix = ocean[model.sensors, 0], xp.ascontiguousarray(model.patterns.T)
     vector = xp.ones(matrix.shape[1], matrix.dtype)
     job = (lambda: model.predict(readings)) if entrant == "gpurecon" else (lambda: matrix @ vector)
-    assert race("predict one snapshot", entrant, job, usual=None if entrant == "gpurecon" else 1.2).shape == (
+    assert race("predict one snapshot", entrant, job, usual=None if entrant == "gpurecon" else 1.0).shape == (
         len(ocean),
     )
