@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -12,8 +13,11 @@ from ..fields.snapshots import Snapshots
 from ..model.basis import Basis
 from ..model.model import Model
 from ..model.summary import Summary
+from ..selection.design import Design
 from ..selection.final_pass import final_pass
+from ..selection.removals import removals
 from ..training.prepare import opened, prepare
+from ..training.question import Question
 from .options import Options
 from .problem import Problem
 from .target import smallest_model, targets_of
@@ -24,6 +28,9 @@ def fit(
     n_sensors: int | None = None,
     *,
     target_rmse: float | Mapping[Any, float] | None = None,
+    measured: Any = None,
+    outputs: Mapping[Any, Any] | None = None,
+    focus: Any = None,
     placer: str | Callable[..., Any] = "variance",
     solver: str | Callable[..., Any] = "auto",
     n_modes: int | None = None,
@@ -47,6 +54,7 @@ def fit(
     coords: Any = None,
     allowed: Any = None,
     existing: Any = None,
+    candidates: Any = None,
     min_distance: float | None = None,
     cost: Any = None,
     noise: Any = None,
@@ -65,7 +73,17 @@ def fit(
     n_sensors
         Sensors in all, `existing` included. By default 10 x K95, but at most 500 or as many as fit.
     target_rmse
-        Take the fewest sensors, up to `n_sensors` or 500, whose `expected_rmse` is at most this (a dict by variable).
+        Take the fewest sensors, up to `n_sensors` or 500, whose `expected_rmse` is at most this: one number for all
+        that is in the focus, or a dict by variable and output.
+    measured
+        The names of the variables that sensors read; by default all. The others are only rebuilt. Readings, `sensors`,
+        `noise`, `allowed`, `cost`, `existing` and `candidates` concern only the measured ones.
+    outputs
+        Scalars to estimate too, in a dict by name. Each is a series with a value for each snapshot, or a mask or
+        weights on the grid, for the mean over those (with several variables on it, as `{variable: mask}`).
+    focus
+        Whose error placement and tuning minimise: the whole field (default), names of variables and outputs, a mask
+        or weights, or a dict of weights by name. With a mask, the error figures are those inside it.
     placer
         "variance" (default), "tapered", "deim", "qr", "mcn", "random", "kmeans", or `f(modes, n_sensors) -> rows`.
     solver
@@ -115,7 +133,10 @@ def fit(
     allowed
         A mask of the points that may have a new sensor.
     existing
-        Sensors already installed: flat indices, or coordinates as a mapping, a (P, d) array or a table's path.
+        Sensors already installed: flat indices, or coordinates as a mapping, a (P, d) array or a table's path. Names
+        of stations, or of `candidates`, will do too.
+    candidates
+        Sites to choose among, given like `existing`. They keep their names and true positions.
     min_distance
         The least spacing of new sensors, in the units of `coords`, or in km on the sphere.
     cost
@@ -147,26 +168,31 @@ def fit(
 
 
 def fit_model(snapshots: Snapshots, runner: Runner, options: Options) -> tuple[Model, Problem]:
-    limits = None if options.target_rmse is None else targets_of(options.target_rmse, snapshots.layout)
-    training = prepare(snapshots, runner, options, options.demand)
-    problem = Problem.of(training, options, must_fit=limits is None)
+    question = Question.of(prepare(snapshots, runner, options, options.demand), options)
+    limits = None if options.target_rmse is None else targets_of(options.target_rmse, question)
+    problem = Problem.of(question, options, must_fit=limits is None)
     if limits is None:
         problem.validation.warn_if_short()
-        return _model_with(problem, problem.n_sensors), problem
-    problem.validation.require_enough("`target_rmse`")
-    least, most = problem.counts.least, problem.n_sensors
-    return smallest_model(partial(_model_with, problem), least, most, options.target_rmse, limits), problem
+        model, design = _model_with(problem, problem.n_sensors)
+    else:
+        problem.validation.require_enough("`target_rmse`")
+        least, most = problem.counts.least, problem.n_sensors
+        model, design = smallest_model(partial(_model_with, problem), least, most, options.target_rmse, limits)
+    if options.candidates is not None:
+        model = replace(model, removals=removals(design, problem.estimator(model.observation.size), model.expected))
+    return model, problem
 
 
-def _model_with(problem: Problem, count: int) -> Model:
+def _model_with(problem: Problem, count: int) -> tuple[Model, Design]:
     training, modes, seasons = problem.training, problem.modes, problem.seasons
     design = problem.design(count)
-    estimator, patterns, errors, screen = final_pass(design, modes, seasons)
+    estimator, patterns, errors, screen, outputs = final_pass(design, modes, seasons)
     names = problem.placer_name(design.observation.size), problem.options.solver_name
     summary = Summary.of(
         design, modes, seasons, *names, problem.counts.is_capped(modes.spectrum), bool(problem.options.history)
     )
-    basis = Basis.of(training, modes.kept)
-    return Model(
-        design.observation, estimator, patterns, basis, seasons.climatology, training.extremes, summary, errors, screen
+    basis, climatology = Basis.of(training, modes.kept), seasons.climatology
+    model = Model(
+        design.observation, estimator, patterns, basis, climatology, training.extremes, summary, errors, screen, outputs
     )
+    return model, design

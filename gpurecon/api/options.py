@@ -20,6 +20,7 @@ from ..placers import PLACERS, Placer
 from ..placers.custom import custom
 from ..sensors.candidates import SiteOptions
 from ..training.options import DataOptions, Demand
+from ..training.question import QuestionOptions
 
 DATA_OPTIONS = ("xp", "time_axis", "run_axis", "axes", "center", "weights", "scale", "seed", "memory", "progress")
 SITE_OPTIONS = ("coords", "allowed", "existing", "min_distance", "cost", "noise")
@@ -28,7 +29,7 @@ _USUAL_MODES = 64
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Options(DataOptions, SiteOptions):
+class Options(DataOptions, SiteOptions, QuestionOptions):
     """Every option, with the defaults of `fit`, whose docstring says what they mean."""
 
     n_sensors: int | None = None

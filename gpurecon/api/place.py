@@ -53,7 +53,7 @@ def place(basis: Any, n_sensors: int | None = None, **options: Any) -> HostArray
         candidates.check_count(count)
         sites = placer.place(candidates.on_modes(modes, std), candidates.constraints_for(placer), count)
         candidates.check_placed(sites, count)
-        return space.sites.points.original(sites)
+        return candidates.space.sites.points.original(sites)
 
 
 def _varies(modes: Array) -> HostArray:

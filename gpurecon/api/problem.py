@@ -23,6 +23,7 @@ from ..sensors.candidates import CandidateSet
 from ..sensors.measurement_matrix import MeasurementMatrix
 from ..sensors.observation import Observation
 from ..training.prepare import Training
+from ..training.question import Question
 from ..training.timeline import Timeline
 from .counts import Counts
 from .given_basis import patterns_of
@@ -48,9 +49,9 @@ class Problem:
     """The share by which the season must lower the cross-validated RMSE to be used unasked."""
 
     @classmethod
-    def of(cls, training: Training, options: Options, *, must_fit: bool) -> Problem:
+    def of(cls, question: Question, options: Options, *, must_fit: bool) -> Problem:
         """With `must_fit`, an `n_sensors` that cannot be placed is an error; without, as many as fit are."""
-        must_fit = must_fit and options.n_sensors is not None
+        training, must_fit = question.training, must_fit and options.n_sensors is not None
         candidates, measurement = CandidateSet(training.space, options, training.is_eligible), None
         if options.measurement is None:
             counts = Counts(options, candidates.n_existing, candidates.n_open, training.space.rows.size)
@@ -69,7 +70,7 @@ class Problem:
             found, given = decompose_within(training.anomalies, patterns, name)
         modes = WeightedModes(training, found, counts.kept(found.spectrum), given)
         leverage = modes.leverage(n_sensors, of_all=counts.entry.is_tuned)
-        sample = Sample(training, candidates, n_sensors, leverage, given and given.patterns)
+        sample = Sample(question, candidates, n_sensors, leverage, given and given.patterns)
         timeline = Timeline(
             training.snapshots, training.coverage.columns, to_host(modes.coefficients[: min(8, modes.rank), :])
         )
@@ -99,10 +100,16 @@ class Problem:
         return replace(self.validation, harmonics=self.seasons.harmonics)
 
     def _sensors(self, placement: Placement) -> Observation:
-        sites = placement.on_all_sites(self.candidates, self.modes)
+        sample = self.validation.sample
+        sites = placement.on_all_sites(self.candidates, self.modes, sample.focus if sample.question.focus else None)
         if self.must_fit:
             self.candidates.check_placed(sites, placement.count)
         return self.candidates.sensors_at(sites)
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether fewer sensors are the first of more."""
+        return self.options.placer_entry.is_nested and self.candidates.listed is None
 
     def placer_name(self, count: int) -> str:
         if self.measurement is not None:
@@ -142,7 +149,7 @@ def _k95(spectrum: Spectrum) -> int:
 
 def _measurement(training: Training, options: Options) -> MeasurementMatrix:
     measurement = MeasurementMatrix.of(training.space, options.measurement)
-    placing = ("target_rmse", "allowed", "existing", "min_distance", "cost")
+    placing = ("target_rmse", "allowed", "existing", "candidates", "min_distance", "cost")
     if unused := [name for name in placing if getattr(options, name) is not None]:
         raise ValueError(f"with measurement no sensor is placed, so {', '.join(unused)} cannot apply; leave it out")
     if options.n_sensors not in (None, measurement.size):

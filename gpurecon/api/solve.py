@@ -78,9 +78,9 @@ def _observation(space: Space, sensors: Any, options: Options) -> Observation:
         raise ValueError("give either sensors, or None and a measurement matrix")
     if sensors is None:
         return MeasurementMatrix.of(space, options.measurement)
-    if not len(sites := CandidateSet(space, options).sites_of(sensors, "sensors", distinct=False)):
+    if not len(sites := (candidates := CandidateSet(space, options)).sites_of(sensors, "sensors", distinct=False)):
         raise ValueError("sensors is empty; at least 1 is needed")
-    return PointSensors(space, space.sites.points.original(sites))
+    return PointSensors(candidates.space, candidates.space.sites.points.original(sites))
 
 
 def _fitted(basis: Any, sensing: Array, noise_variance: Array | None, options: Options, precision: float) -> Fitted:

@@ -13,7 +13,7 @@ from ..api.options import Options
 from ..fields.geometry import geometry_of
 from ..fields.labelled import layout_of
 from ..files import open_static
-from ..sensors.installed import listed_stations
+from ..sensors.listed import listed_stations
 from .options import Method, Site, SolverOptions, listed
 from .reading import Fields
 

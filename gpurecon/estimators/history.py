@@ -17,10 +17,10 @@ import numpy as np
 
 from ..backend import Array, backend_of, namespace, take
 from ..linalg.basics import adjoint, row_squares
-from ..linalg.decompose import leading_svd
+from ..linalg.decompose import leading_svd, regression
 from ..linalg.rank import TINY
 from .fitted_history import FittedHistory, Nonlinear
-from .fold import evenly
+from .fold import Fold, evenly
 from .history_tuning import Record, Search, Settings
 from .patterns import Combinations, Patterns
 from .points import Points
@@ -31,6 +31,8 @@ from .windows import lag_weights, squared_distances, windows_at
 _ROWS_AT_ONCE = 4096
 # The share of the readings' variance at which the effect of noise is measured.
 _PROBE_SHARE = 1e-3
+# A further course holds at least this share of the variance.
+_FAINTEST = 1e-8
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,6 +53,8 @@ class History(Estimator):
     """(K, M): the POD coefficients of the sample of points, as far as they can be predicted."""
     variance: float = 0.0
     """That of the sample, in one snapshot."""
+    further: Array | None = None
+    """(J, M): courses that it was not tuned for, but must estimate too."""
     noise_price: float = np.inf
     reach: float = np.inf
     most_courses: int = 128
@@ -60,7 +64,7 @@ class History(Estimator):
 
     def tuned(self, splits: Sequence[Split], targets: Points) -> Self:
         fold = splits[0].fold
-        values = fold.everything.training(targets.values)
+        values = fold.everything.training(targets.summed(targets.values))
         sizes, right = leading_svd(values, self.n_modes or self.most_courses)
         courses = sizes[:, None] * adjoint(right)
         variance = float(namespace(values).sum(row_squares(values))) / values.shape[1]
@@ -80,6 +84,16 @@ class History(Estimator):
                 gains, distances = [*gains, gain], [*distances, distance]
         return replace(tuned, noise_price=20 + 1.5 * max(gains), reach=1.5 * max(distances) + TINY)
 
+    def covering(self, whole: Fold, parts: Sequence[Array]) -> Self:
+        """With `further` courses for what its own leave of each of `parts` (n, M) in turn."""
+        assert self.courses is not None
+        known, xp, n_own = self.courses, namespace(self.courses), self.courses.shape[0]
+        for values in map(whole.training, parts):
+            sizes, right = leading_svd(values - regression(values, known).mT @ known, self.most_courses)
+            count = int(xp.count_nonzero(sizes**2 > _FAINTEST * xp.sum(row_squares(values))))
+            known = xp.concat([known, (sizes[:, None] * adjoint(right))[:count, :]]) if count else known
+        return self if known is self.courses else replace(self, further=known[n_own:, :])
+
     def closed_form_mse(self, splits: Sequence[Split]) -> float:
         """That which tuning judges by."""
         record = Record.of(splits, self.courses, self.variance)
@@ -88,8 +102,8 @@ class History(Estimator):
     def fit(self, split: Split) -> tuple[Fitted, Patterns]:
         if split.subspace is not None:
             return self._fitted(split, split.subspace.coefficients)[0], split.subspace.patterns
-        courses = split.fold.training(self.courses)
-        xp = namespace(courses)
+        xp = namespace(self.courses)
+        courses = split.fold.training(self.courses if self.further is None else xp.concat([self.courses, self.further]))
         # The patterns are the regression of the field on the courses.
         lengths = xp.sqrt(row_squares(courses))[:, None] + TINY
         units = courses / lengths

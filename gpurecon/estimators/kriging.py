@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -74,10 +74,12 @@ class Kriging(Estimator):
     fitted_type = FittedKriging
 
     search: Search = field(default_factory=Search)
+    untapered_nugget: float = 0.0
+    """The best nugget without a taper."""
 
     def tuned(self, splits: Sequence[Split], targets: Points) -> Self:
-        nugget, taper = self.search.best(splits, targets)
-        return replace(self, nugget=nugget, taper=taper)
+        nugget, taper, untapered = self.search.best(splits, targets)
+        return replace(self, nugget=nugget, taper=taper, untapered_nugget=untapered)
 
     def condensed(self, split: Split, targets: Points) -> tuple[Split, Points]:
         return condensed(split, targets) if self.n_modes is None else (split, targets)
@@ -106,5 +108,15 @@ class Kriging(Estimator):
         values, left = xp.maximum(values[:count], TINY**0.5), left[:, :count]
         # Patterns of the size of the data, not of its square, fit the data's own dtype. A power of two is exact.
         unit, norm = 2.0 ** math.frexp(float(xp.max(xp.abs(sensors.values))))[1], split.fold.degrees**0.5
-        patterns = TaperedPatterns(taper, split.fold, Points(sensors.values / unit, sensors.positions))
-        return left * (values / norm), left * (unit / (values * norm)), patterns
+        root = left * (values / norm)
+        scaled = Points(sensors.values / unit, sensors.positions)
+        patterns = TaperedPatterns(taper, split.fold, scaled, partial(self._untapering, split, root))
+        return root, left * (unit / (values * norm)), patterns
+
+    def _untapering(self, split: Split, root: Array) -> Array:
+        """The untapered covariance of the readings, inverted, times the tapered one that the coefficients are over."""
+        anomalies, backend = split.anomalies(), backend_of(root)
+        noise = 0.0 if split.sensors.noise_variance is None else split.sensors.noise_variance
+        eye, nugget = backend.eye(root.shape[0]), max(self.untapered_nugget, 1e-6 * self.nugget)
+        plain = anomalies @ adjoint(anomalies) / split.fold.degrees + eye * (nugget + noise)
+        return backend.xp.linalg.solve(plain, root @ adjoint(root) + eye * (self.nugget + noise))

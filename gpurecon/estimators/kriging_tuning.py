@@ -32,18 +32,19 @@ class Search:
     exact: float = 1e-11
     """The share of the variance that is left, by rounding alone, in data without noise."""
 
-    def best(self, splits: Sequence[Split], targets: Points) -> tuple[float, Taper | None]:
-        """The nugget and the taper that best predict `targets` on the held-out snapshots."""
+    def best(self, splits: Sequence[Split], targets: Points) -> tuple[float, Taper | None, float]:
+        """The nugget and the taper that best predict `targets` on the held-out snapshots; and the nugget with none."""
         folds, shares = _StackedFolds(splits, targets), np.array(self.nuggets)
         nuggets = shares * folds.variance
         errors = folds.errors(None, nuggets)
         # Where most folds are exact, the data are free of noise; a fold that fails has only met a new pattern.
         if np.median(errors[:, 0] / np.maximum(folds.energy, TINY)) < self.exact:
-            return 0.0, None
+            return 0.0, None, 0.0
         errors = folds.pooled(errors)
         last, best = errors.min(), errors.min() * (1 - self.least_gain)
-        choice: tuple[float, Taper | None] = nuggets[errors.argmin()], None
-        tapers = self._tapers(folds.positions) if splits[0].subspace is None else []
+        untapered = float(nuggets[errors.argmin()])
+        choice: tuple[float, Taper | None] = untapered, None
+        tapers = self._tapers(folds.positions, splits[0].sensors) if splits[0].subspace is None else []
         for done, taper in enumerate(tapers, start=1):
             errors = np.where(shares < self.least_tapered_nugget, np.inf, folds.pooled(folds.errors(taper, nuggets)))
             if errors.min() < best:
@@ -52,12 +53,15 @@ class Search:
             report("cross-validating", len(tapers) if is_past_best else done, len(tapers))
             if is_past_best:
                 break
-        return float(choice[0]), choice[1]
+        return float(choice[0]), choice[1], untapered
 
-    def _tapers(self, positions: Array | None) -> list[Taper]:
+    def _tapers(self, positions: Array | None, sensors: Points) -> list[Taper]:
         if positions is None:
             return [Taper(weight=weight) for weight in self.weights]
         extent = float(np.sqrt(2 * to_host(positions).var(axis=1).sum()))
+        # The targets may be one small box, far from the sensors.
+        offset = np.linalg.norm(to_host(positions).mean(axis=1)[:, None] - to_host(sensors.positions), axis=0)
+        extent = max(extent, float(np.median(offset)) / 2)
         return [Taper(length=share * extent) for share in self.lengths if extent]
 
 
@@ -87,7 +91,8 @@ class _StackedFolds:
         self._distances = [distances(ends, sensors.positions, among[0]) for ends in (sensors.positions, self.positions)]
         self._noise_variance = sensors.noise_variance
         self._readings = padded_stack([split.held_out_readings() for split in splits])
-        self._truth = padded_stack([split.fold.held_out(targets.values) for split in splits])
+        self._summed = targets.summed
+        self._truth = targets.summed(padded_stack([split.fold.held_out(targets.values) for split in splits]))
         self.energy = to_host(xp.sum(row_squares(self._truth), axis=-1))
         self.variance = float(xp.mean(self._sensor_variances)) or 1.0
 
@@ -105,7 +110,7 @@ class _StackedFolds:
         if self._noise_variance is not None:
             among = among + backend.eye(among.shape[-1]) * self._noise_variance
         values, vectors = factor_each("eigh", among)
-        across, readings = across @ vectors, adjoint(vectors) @ self._readings
+        across, readings = self._summed(across) @ vectors, adjoint(vectors) @ self._readings
         # The estimate is across @ diag(f) @ readings with f = 1 / (values + nugget), so its error is quadratic in f.
         quadratic = real((adjoint(across) @ across) * (conj(readings) @ readings.mT))
         linear = xp.sum(real((adjoint(across) @ self._truth) * conj(readings)), axis=-1)

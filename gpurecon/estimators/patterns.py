@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 from ..backend import Array, backend_of, namespace
 from ..linalg.basics import cast
+from ..linalg.decompose import regression
 from .fold import Fold
 from .points import Points
 
@@ -45,7 +46,7 @@ class Prediction:
     def residuals(self, points: Points) -> Array:
         """(n, T)."""
         estimate = self.patterns.at(points).mT @ cast(self.coefficients, points.values.dtype)
-        return self.fold.held_out(points.values) - estimate
+        return points.summed(self.fold.held_out(points.values) - estimate)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +61,16 @@ class _FoldByFold:
 
 @dataclass(frozen=True, eq=False)
 class GivenPatterns(Patterns):
-    """Those that the points carry: the whole record's modes, or the caller's basis."""
+    """Those that the points carry: the whole record's modes, or the caller's basis.
+
+    A series carries none, and is regressed on the training snapshots' `coefficients` (K, M) in them.
+    """
+
+    coefficients: Array
 
     def at(self, points: Points) -> Array:
+        if points.basis is None:
+            return regression(points.values, self.coefficients)
         return cast(points.basis, points.values.dtype)
 
 
@@ -102,3 +110,7 @@ class Subspace:
 
     patterns: Patterns
     coefficients: Array
+
+    @classmethod
+    def given(cls, coefficients: Array) -> Subspace:
+        return cls(GivenPatterns(coefficients), coefficients)

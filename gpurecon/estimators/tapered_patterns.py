@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ..backend import Array, backend_of, concat_like, namespace
-from ..linalg.basics import cast, conj, row_squares
+from ..linalg.basics import adjoint, cast, conj, row_squares
 from ..linalg.taper import Taper, distances
 from .fold import Fold
 from .patterns import BlockKernel, Patterns, Prediction
@@ -16,11 +16,15 @@ from .points import Points
 
 @dataclass(frozen=True, eq=False)
 class TaperedPatterns(Patterns):
-    """taper o (X S'), for the anomalies X of any points and S of `sensors` in the training part of `fold`."""
+    """taper o (X S'), for the anomalies X of any points and S of `sensors` in the training part of `fold`.
+
+    A series has no position to taper by. Its X S' is multiplied by what `untapering` gives, (P, P).
+    """
 
     taper: Taper
     fold: Fold
     sensors: Points
+    untapering: Callable[[], Array]
 
     @property
     def needs_positions(self) -> bool:
@@ -28,6 +32,8 @@ class TaperedPatterns(Patterns):
 
     def at(self, points: Points) -> Array:
         training = cast(self.fold.training(self.sensors.values), points.values.dtype)
+        if self.taper.length and points.positions is None:
+            return (points.values @ adjoint(training) @ self.untapering()).mT
         squares = None if self.taper.length else self.fold.squares(points.values, row_squares(points.values))
         localise = self.taper.over(distances(self.sensors.positions, points.positions, points.values))
         return localise(conj(training) @ points.values.mT, row_squares(training), squares)

@@ -73,7 +73,9 @@ def geometry_of(layout: Layout, coords: Any) -> Geometry | None:
     if coords is None:
         parts = [_from_labels(variable) for variable in layout.variables]
     else:
-        by_variable = layout.container != "array" and isinstance(coords, Mapping) and set(coords) == set(layout.names)
+        by_variable = layout.container != "array" and isinstance(coords, Mapping) and set(coords) <= set(layout.names)
+        if by_variable and (lacking := [name for name in layout.names if name not in coords]):
+            raise ValueError(f"coords are given by variable, but not for {lacking}; give those of every variable")
         parts = [
             _from_option(coords[variable.name] if by_variable else coords, variable) for variable in layout.variables
         ]

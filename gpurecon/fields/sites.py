@@ -45,6 +45,12 @@ class Sites:
         """(probes, len(sites))."""
         return np.arange(self.probes)[:, None] * self.size + sites if self.members is None else self.members[:, sites]
 
+    def of_rows(self, rows: HostArray) -> HostArray:
+        """The sites that have any of the kept `rows`, rising."""
+        if self.members is None:
+            return np.unique(rows % self.size)
+        return np.flatnonzero(np.isin(self.members, rows).any(axis=0))
+
     def arrange(self, values: Array) -> Array:
         """(..., kept rows) to (..., probes * S), with zeros where a variable has no row."""
         if self.members is None:
@@ -57,10 +63,3 @@ class Sites:
         if self.members is not None:
             values = values[..., np.where(self.members < 0, self.members.max(axis=0), self.members).ravel()]
         return values if self.probes == 1 else values.reshape(*values.shape[:-1], self.probes, -1).max(axis=-2)
-
-    def by_row(self, values: Array) -> Array:
-        """(..., S) to (..., kept rows): each row gets the value of its site."""
-        if self.probes == 1:
-            return values
-        rows = self.rows(np.arange(self.size))
-        return take(values, np.nonzero(rows >= 0)[1][np.argsort(rows[rows >= 0])], axis=-1)

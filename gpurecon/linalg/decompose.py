@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..backend import Array, backend_of, namespace, small_algebra, to_host
-from .basics import adjoint, cast, real
+from .basics import adjoint, cast, double, real
 from .batched import factor_each
 from .rank import TINY, rank, tolerance
 
@@ -81,3 +81,9 @@ def orthonormal(array: Array) -> Array:
     if float(xp.linalg.eigvalsh(gram)[0]) > 1e-4:
         return array @ (adjoint(xp.linalg.inv(xp.linalg.cholesky(gram))) / lengths[:, None])
     return xp.linalg.qr(array)[0]
+
+
+def regression(values: Array, courses: Array) -> Array:
+    """(K, n): the least-squares coefficients of each row of `values` (n, M) on `courses` (K, M)."""
+    inverse = namespace(courses).linalg.pinv(double(courses), rtol=tolerance(from_gram=True))
+    return (values @ cast(inverse, values.dtype)).mT

@@ -25,7 +25,7 @@ class Taper(NamedTuple):
 
     def over(self, distances: Array | None) -> Localise:
         """For two sets of points that are these `distances` apart. The factors then serve every fold."""
-        if distances is None:
+        if distances is None or not self.length:
             return partial(_by_correlation, self.weight)
         return partial(_by_factors, namespace(distances).exp(distances * (-1 / self.length)))
 

@@ -15,6 +15,8 @@ from ..estimators.season import Cycle, FittedSeasonal
 from ..fields.geometry import Geometry
 from ..fields.layout import Coordinate, Labels, Layout, Variable
 from ..selection.error_bars import N_PHASES, ErrorBars
+from ..selection.fitted_outputs import FittedOutputs
+from ..selection.removals import Removals
 from ..selection.screen import Screen
 from ..selection.seasons import Climatology
 from ..sensors.measurement_matrix import MeasurementMatrix
@@ -38,18 +40,17 @@ class Parts(NamedTuple):
     summary: Summary
     errors: ErrorBars
     screen: Screen | None
+    outputs: FittedOutputs | None
+    removals: Removals | None
 
 
 def as_contents(parts: Parts) -> dict[str, Any]:
-    observation, estimator, stored_patterns, basis, climatology, extremes, summary, errors, screen = parts
+    observation, estimator, stored_patterns, basis, climatology, extremes, summary, errors, screen, *_ = parts
     season = None
     if isinstance(estimator, FittedSeasonal):
         season, estimator = _fields(estimator, "rest"), estimator.rest
     space, layout = basis.space, basis.space.layout
     variables = [_fields(variable) | {"labels": _fields(variable.labels)} for variable in layout.variables]
-    sensors = {"kind": "matrix", **_fields(observation, "space")}
-    if isinstance(observation, PointSensors):
-        sensors |= {"kind": "points", "geometry": _fields(observation.geometry)}
     kind = next(name for name, fitted_type in fitted_types().items() if type(estimator) is fitted_type)
     return {
         "layout": {
@@ -59,9 +60,11 @@ def as_contents(parts: Parts) -> dict[str, Any]:
             "run_axis": layout.run_axis,
             "axes": layout.axes,
         },
-        "space": _fields(space, "layout", "rows", "runner")
+        "space": _fields(space, "layout", "rows", "runner", "field_rows")
         | {"kept": space.rows.kept, "coords": _fields(space.coords)},
-        "observation": sensors,
+        "observation": _of_sensors(observation),
+        "outputs": parts.outputs and _fields(parts.outputs) | {"errors": _fields(parts.outputs.errors)},
+        "removals": parts.removals and {"network": _of_sensors(parts.removals.network), "rmse": parts.removals.rmse},
         "estimator": {"kind": kind, **estimator.saved()},
         "season": season,
         "climatology": _fields(climatology),
@@ -82,18 +85,20 @@ def from_contents(saved: dict[str, Any], runner: Runner) -> Parts:
         return {name: moved(value, runner.home) if name in large else value for name, value in saved[key].items()}
 
     layout = Layout(**saved["layout"] | {"variables": tuple(map(_variable, saved["layout"]["variables"]))})
-    known = part("space", "mean", "scale")
+    known = part("space", "mean", "scale", "region")
     rows = Axis(Axis.of([variable.size for variable in layout.variables]).offsets, known.pop("kept"))
     known["coords"] = known["coords"] and Geometry(**known["coords"])
     known["domains"] = tuple(Domain(*domain) for domain in known["domains"])
     space = Space(layout, rows, runner, **known)
     sensors, estimator = part("observation", "matrix"), part("estimator", *saved["estimator"])
     observation: Observation
-    if sensors.pop("kind") == "matrix":
-        observation = MeasurementMatrix(space, **sensors)
-    else:
-        sensors["geometry"] = sensors["geometry"] and Geometry(**sensors["geometry"])
-        observation = PointSensors(space, **sensors)
+    observation = (
+        MeasurementMatrix(space, sensors["matrix"]) if sensors["kind"] == "matrix" else _sensors(sensors, space)
+    )
+    if outputs := saved.get("outputs"):
+        domains = tuple(Domain(*domain) for domain in outputs["domains"])
+        outputs = FittedOutputs(**outputs | {"domains": domains, "errors": ErrorBars(**outputs["errors"])})
+    removals = saved.get("removals")
     fitted = fitted_types()[estimator.pop("kind")].restored(estimator)
     climatology, errors = (
         saved["climatology"] and part("climatology", "patterns"),
@@ -110,17 +115,19 @@ def from_contents(saved: dict[str, Any], runner: Runner) -> Parts:
         Summary(**saved["summary"]),
         ErrorBars(**errors | {"cycle": errors.get("cycle") and Cycle(*errors["cycle"])}),
         saved["screen"] and Screen(**saved["screen"]),
+        outputs,
+        removals and Removals(_sensors(removals["network"], space), removals["rmse"]),
     )
 
 
 def check_shapes(parts: Parts) -> None:
     """Raise a ValueError unless these parts, on the host, fit each other."""
-    observation, estimator, stored_patterns, basis, climatology, extremes, summary, errors, screen = parts
+    observation, estimator, stored_patterns, basis, climatology, extremes, summary, errors, screen, *_ = parts
     space, n_modes = basis.space, basis.n_modes
     n_rows, n_variables, size = space.rows.size, len(space.layout.variables), space.rows.offsets[-1]
     for name, index, stop in [
         ("kept", space.rows.kept, size),
-        ("points", observation.indices, space.layout.point_offsets[-1]),
+        ("points", observation.indices, observation.space.layout.point_offsets[-1]),
     ]:
         if index is not None and (
             index.ndim != 1 or len(np.unique(index)) < len(index) or ((index < 0) | (index >= stop)).any()
@@ -141,6 +148,7 @@ def check_shapes(parts: Parts) -> None:
         **{name: (screen and getattr(screen, name), (n_channels,)) for name in ("values", "units", "z_limits")},
         "mean": (space.mean, (n_rows,)),
         "scale": (space.scale, (n_rows,)),
+        "region": (space.region, (n_rows,)),
         "factors": (space.factors, (n_variables,)),
         "coords": (space.coords and space.coords.values[0], (size,)),
         "modes": (basis.patterns, (n_modes, n_rows)),
@@ -154,8 +162,9 @@ def check_shapes(parts: Parts) -> None:
     }
     if isinstance(observation, PointSensors):
         expected["geometry"] = (observation.geometry and observation.geometry.values[0], (observation.size,))
+        count = observation.size if observation.statuses else observation.n_installed
         given = {"moved": observation.moved, **(observation.true_positions or {})}
-        expected |= {f"installed {name}": (values, (observation.n_installed,)) for name, values in given.items()}
+        expected |= {f"installed {name}": (values, (count,)) for name, values in given.items()}
     for variable in space.layout.variables:
         sizes = dict(zip(variable.labels.dims, variable.grid, strict=True)) if variable.labels else {}
         for name, (dims, values, _) in variable.labels.coords.items() if variable.labels else ():
@@ -172,6 +181,20 @@ def check_shapes(parts: Parts) -> None:
     coefficients = estimator.coefficients(readings)
     if patterns.shape != (len(coefficients), n_rows):
         raise ValueError(f"patterns has shape {patterns.shape}, where {(len(coefficients), n_rows)} is needed")
+    if parts.outputs and parts.outputs.at(coefficients).shape[:1] != parts.outputs.errors.bars.shape:
+        raise ValueError("the outputs do not fit their errors")
+
+
+def _of_sensors(observation: Observation) -> dict[str, Any]:
+    if not isinstance(observation, PointSensors):
+        return {"kind": "matrix", **_fields(observation, "space")}
+    return {"kind": "points", **_fields(observation, "space"), "geometry": _fields(observation.geometry)}
+
+
+def _sensors(saved: dict[str, Any], space: Space) -> PointSensors:
+    known = {name: value for name, value in saved.items() if name != "kind"}
+    known["geometry"] = saved["geometry"] and Geometry(**saved["geometry"])
+    return PointSensors(space.of_readings, **known)
 
 
 def _fields(record: Any, *left_out: str) -> Any:

@@ -20,20 +20,24 @@ from ..fields.results import wrap
 from ..fields.snapshots import Snapshots, restored
 from ..files.atomic import atomic
 from ..selection.error_bars import ErrorBars
+from ..selection.fitted_outputs import FittedOutputs
+from ..selection.removals import Removals
 from ..selection.screen import Screen
 from ..selection.seasons import Climatology
 from ..sensors.impossible import refuse_impossible
 from ..sensors.observation import Observation
 from ..sensors.readings import Readings, from_caller, to_caller
+from ..training.question import by_target
 from ..training.space import Space
 from . import storage
 from .basis import Basis
 from .check import Check
 from .contents import Parts, as_contents
-from .estimate import Estimation
+from .estimate import Estimate, Estimation
 from .figures import error_lines
 from .filling import Filler
 from .outages import Outages
+from .outputs import as_series, output_values, required
 from .prior import Prior
 from .scoring import Score, score
 from .sensor_files import SUFFIXES, sensor_table, write_sensors
@@ -59,6 +63,8 @@ class Model:
     summary: Summary
     _errors: ErrorBars | Callable[[], ErrorBars]
     _screen: Screen | Callable[[], Screen | None] | None
+    outputs: FittedOutputs | None = None
+    removals: Removals | None = None
 
     @property
     def patterns(self) -> Array:
@@ -67,16 +73,21 @@ class Model:
 
     @property
     def space(self) -> Space:
-        return self.observation.space
+        return self.basis.space
 
     @property
     def sensors(self) -> HostArray:
-        """Flat indices into the caller's points, best first. With variables on several grids, they count on."""
+        """Flat indices into the points of the measured variables, best first. Over several grids, they count on."""
         return self.observation.indices.copy()
 
     @property
     def sensor_names(self) -> list[str]:
         return self.observation.names
+
+    @property
+    def sites(self) -> Observation:
+        """The sensors, and after them any listed sites that were removed."""
+        return self.observation if self.removals is None else self.removals.network
 
     @property
     def history(self) -> int:
@@ -103,26 +114,37 @@ class Model:
         return self._screen  # type: ignore[return-value]
 
     @property
+    def expected(self) -> HostArray:
+        """`expected_rmse` as one array."""
+        return np.concatenate([errors.expected for errors in self._all_errors])
+
+    @property
     def expected_rmse(self) -> Any:
-        """The RMSE on unseen snapshots, by cross-validation, or NaN if too few tell; a dict for several variables."""
-        return self.space.layout.by_variable(self.errors.expected.tolist())
+        """The RMSE on unseen snapshots, by cross-validation, or NaN if too few tell.
+
+        With several variables, or with outputs, it is a dict by name. With a `focus` on a region, it is for that.
+        """
+        return self.by_target(self.expected.tolist())
 
     @property
     def baseline_rmse(self) -> Any:
         """The same for the training mean alone, or where there is a cycle, for the climatology."""
-        return self.space.layout.by_variable(self.errors.baseline.tolist())
+        return self.by_target([value for errors in self._all_errors for value in errors.baseline.tolist()])
 
     @cached_property
     def importance(self) -> Any:
         """(P,), on the host: how much `expected_rmse` would rise if each sensor were lost."""
         with self.space.runner.active():
-            added = self._outages.importance()
-        return self.space.layout.by_variable(list(added))
+            return self.by_target([added for outages in self._all_outages for added in outages.importance()])
+
+    def by_target(self, values: list[Any]) -> Any:
+        """One value for each variable and each output, in the form of `expected_rmse`."""
+        return by_target(self.space, self.outputs.names if self.outputs else [], values)
 
     def measure(self, data: Any) -> Any:
         """What the sensors would read in `data`: (P, T), or (P,) for a single snapshot."""
         with self.space.runner.active():
-            snapshots = self.space.read(data)
+            snapshots = self.observation.space.read(data)
             readings = Readings(
                 self.observation.read(snapshots.matrix), snapshots.times, snapshots.is_single, snapshots.run_axis
             )
@@ -163,13 +185,7 @@ class Model:
         """
         space = self.space
         with space.runner.active():
-            given = from_caller(readings, self.observation)
-            if check or np.isinf(given.values).any():
-                refuse_impossible(given, self.observation, self.extremes)
-            estimation = self._estimation if check else self.plain_estimation
-            estimate = estimation(
-                self._on_device(given), self._clock(given, times), given.runs(space.layout), with_errors=return_std
-            )
+            given, estimation, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
             estimation.warn(estimate)
             parts = [space.expansion(self.patterns, estimate.coefficients)]
             if return_std:
@@ -186,6 +202,32 @@ class Model:
                 results = space.write(output, parts)
             return tuple(results) if return_std else results[0]
 
+    def predict_outputs(self, readings: Any, *, return_std: bool = False, check: bool = True, times: Any = None) -> Any:
+        """The `outputs` that `readings` imply, without building the field. The arguments are those of `predict`.
+
+        Returns
+        -------
+        dict
+            By output, on the host: (T,), labelled if the readings are, or a number for a single snapshot.
+            With `return_std`, a pair of such dicts.
+
+        Examples
+        --------
+        >>> import gpurecon as gr
+        >>> X = np.sin(np.linspace(0, 6, 200)[:, None] - np.arange(60) / 3)
+        >>> model = gr.fit(X[:, :50], 2, outputs={"left": np.arange(200) < 50})
+        >>> left = model.predict_outputs(X[model.sensors, 50:])["left"]
+        >>> bool(np.allclose(left, X[:50, 50:].mean(axis=0)))
+        True
+        """
+        outputs = required(self.outputs)
+        with self.space.runner.active():
+            given, estimation, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
+            estimation.warn(estimate)
+            found = output_values(outputs, estimate, self._all_outages[1] if return_std else None)
+        results = [as_series(outputs, values, given, self.space.layout) for values in found]
+        return tuple(results) if return_std else results[0]
+
     def stream(self, *, check: bool = True) -> Tracker:
         """A tracker, which takes one snapshot's readings at a time. `check` is as for `predict`.
 
@@ -201,7 +243,7 @@ class Model:
         """
         with self.space.runner.active():
             return Tracker(
-                self, self._estimation if check else self.plain_estimation, lambda: self._outages, check=check
+                self, self._estimation if check else self.plain_estimation, lambda: self._all_outages, check=check
             )
 
     def check(self, readings: Any, *, times: Any = None) -> Check:
@@ -211,7 +253,7 @@ class Model:
         with self.space.runner.active():
             given = from_caller(readings, self.observation)
             if np.isinf(given.values).any():
-                refuse_impossible(given, self.observation, self.extremes)
+                self.refuse_impossible(given)
             anomalies = to_host(self.observation.anomalies(self._on_device(given)))
             harmonics = self._estimation.harmonics(self._clock(given, times), anomalies.shape[1])
             return Check.of(self._estimation, given, anomalies, harmonics)
@@ -245,8 +287,11 @@ class Model:
             return tuple(results) if return_std else results[0]
 
     def sensor_table(self) -> Any:
-        """A pandas DataFrame with a row for each sensor: name, rank, flat index, coordinates and importance."""
-        return sensor_table(self.observation, self.importance, self.errors.baseline)
+        """A pandas DataFrame with a row for each sensor: name, rank, flat index, coordinates and importance.
+
+        With `candidates`, the sites that were removed follow, and `status` tells them from the sensors.
+        """
+        return sensor_table(self)
 
     def export_sensors(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write `sensor_table` as .csv, as .geojson for a GIS, or as .vtp for ParaView."""
@@ -263,7 +308,7 @@ class Model:
     def estimate(self, matrix: Matrix, snapshots: Snapshots) -> Array:
         """The coefficients for new data, whose readings may be any number but a marker."""
         readings = Readings(self.observation.read(matrix), snapshots.times, snapshots.is_single)
-        refuse_impossible(readings, self.observation, self.extremes, markers_only=True)
+        self.refuse_impossible(readings, markers_only=True)
         estimate = self._estimation(readings.values, self._clock(readings, None), snapshots.run_numbers)
         self._estimation.warn(estimate)
         return estimate.coefficients
@@ -271,12 +316,12 @@ class Model:
     def compare(self, coefficients: Array, matrix: Matrix, clock: Clock | None) -> Score:
         known = self.climatology
         season = None if known is None else (known.patterns, known.harmonics(clock, matrix.shape[1]))
-        return score(self.space, self.patterns, coefficients, matrix, np.diff(self.extremes)[:, 0], season)
+        return score(self.space.in_region, self.patterns, coefficients, matrix, np.diff(self.extremes)[:, 0], season)
 
     def describe(self) -> list[str]:
         """The lines of the printed form."""
         with self.space.runner.active():
-            figures, caveats = error_lines(self._outages, self.summary)
+            figures, caveats = error_lines(self._all_outages, self.summary)
         return [*figures, *self.summary.lines(self.observation.size, caveats), *self.observation.remarks()]
 
     @cached_property
@@ -293,7 +338,33 @@ class Model:
 
     @cached_property
     def _outages(self) -> Outages:
-        return Outages(self._estimation, self.patterns, self.errors)
+        return Outages(self._estimation, self.space, self.patterns, self.errors)
+
+    @cached_property
+    def _all_outages(self) -> list[Outages]:
+        """Of the field, and of any outputs."""
+        if (outputs := self.outputs) is None:
+            return [self._outages]
+        return [self._outages, Outages(self._estimation, outputs.space, outputs.patterns, outputs.errors)]
+
+    @property
+    def _all_errors(self) -> list[ErrorBars]:
+        return [self.errors] if self.outputs is None else [self.errors, self.outputs.errors]
+
+    def _estimated(
+        self, readings: Any, times: Any, *, check: bool, with_errors: bool
+    ) -> tuple[Readings, Estimation, Estimate]:
+        given, estimation = (
+            from_caller(readings, self.observation),
+            self._estimation if check else self.plain_estimation,
+        )
+        if check or np.isinf(given.values).any():
+            self.refuse_impossible(given)
+        clock, runs = self._clock(given, times), given.runs(self.space.layout)
+        return given, estimation, estimation(self._on_device(given), clock, runs, with_errors=with_errors)
+
+    def refuse_impossible(self, readings: Readings, *, markers_only: bool = False) -> None:
+        refuse_impossible(readings, self.observation, self.space.of_measured(self.extremes), markers_only=markers_only)
 
     def _on_device(self, given: Readings) -> Array:
         return self.space.runner.home.asarray(given.values, np.result_type(self.space.dtype, float))

@@ -27,13 +27,10 @@ class Outages:
     """
 
     estimation: Estimation
+    space: Space
     patterns: Array
     errors: ErrorBars
     n_draws: int = 32
-
-    @property
-    def space(self) -> Space:
-        return self.estimation.observation.space
 
     @cached_property
     def typical_bars(self) -> list[float]:
@@ -88,7 +85,7 @@ class Outages:
 
     def rmse_with(self, changes: list[HostArray]) -> HostArray:
         """(variables, changes): the expected RMSE with each of `changes` added."""
-        space, added = self.space, []
+        space, added = self.space.in_region, []
         starts = np.cumsum([0, *(change.shape[1] for change in changes[:-1])])
         shared = [space.runner.home.asarray(np.concatenate(changes, axis=1).T, self.patterns.dtype)]
         parts = zip(space.per_variable(self.patterns, space.scale), space.weight_sums, space.domains, strict=True)

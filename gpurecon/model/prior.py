@@ -84,11 +84,10 @@ class Prior:
     def points(self) -> list[Array | None]:
         """What `rows` takes, each (..., n)."""
         space, home = self.basis.space, self.basis.space.runner.home
-        geometry = space.site_geometry() if self.taper and self.taper.length else None
         return [
             self.basis.patterns,
             self.climatology.patterns if self.climatology and isinstance(self.estimator, FittedSeasonal) else None,
-            geometry and space.sites.by_row(geometry.positions(home)),
+            space.positions() if self.taper and self.taper.length else None,
             home.asarray(np.repeat(space.factors, space.rows.sizes)),
         ]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,19 +15,26 @@ from ..sensors.observation import Observation
 from ..sensors.point_sensors import PointSensors
 from ..training.space import Space
 
+if TYPE_CHECKING:
+    from .model import Model
+
 SUFFIXES = (".csv", ".geojson", ".vtp")
 _FAINTEST = 1e-9
 
 
-def sensor_table(sensors: Observation, importance: Any, baseline: HostArray) -> Any:
+def sensor_table(model: Model) -> Any:
     import pandas
 
-    layout, space = sensors.space.layout, sensors.space
+    sensors, removals = model.sites, model.removals
     columns = {"name": sensors.names, "rank": np.arange(1, sensors.size + 1), **sensors.columns()}
-    by_name = {"": importance} if layout.container == "array" else {f"_{n}": added for n, added in importance.items()}
-    floors = rounding_floors(space, baseline)
-    for (ending, added), floor in zip(by_name.items(), floors, strict=True):
-        columns[f"importance{ending}"] = np.where(np.abs(added) < floor, 0.0, added)
+    importance, n_removed = model.importance, sensors.size - model.observation.size
+    by_name = {f"_{n}": added for n, added in importance.items()} if isinstance(importance, dict) else {"": importance}
+    floors = [*rounding_floors(model.space, model.errors.baseline), *[0.0] * len(by_name)]
+    for (ending, added), floor in zip(by_name.items(), floors, strict=False):
+        added = np.where(np.abs(added) < floor, 0.0, added)
+        columns[f"importance{ending}"] = np.pad(added, (0, n_removed), constant_values=np.nan)
+    for ending, errors in zip(by_name, removals.rmse[:-1].T, strict=True) if removals else ():
+        columns[f"rmse_after{ending}"] = np.pad(errors, (model.observation.size, 0), constant_values=np.nan)
     return pandas.DataFrame(columns)
 
 

@@ -46,6 +46,11 @@ class Summary:
     """If no `noise` was stated: each variable's root mean square anomaly."""
     history: str | None = None
     """What became of the option `history`."""
+    measured: str | None = None
+    """The variables that sensors read, if not all."""
+    focus: str | None = None
+    n_listed: int = 0
+    """The sites that the sensors were chosen among, if the caller listed them."""
 
     @classmethod
     def of(
@@ -93,6 +98,9 @@ class Summary:
             is_capped=is_capped,
             spreads=spreads,
             history=history,
+            measured=space.measured and ", ".join(map(str, space.of_readings.layout.names)),  # type: ignore[arg-type]
+            focus=design.validation.sample.question.focus,
+            n_listed=len(listed.sites) if (listed := design.validation.sample.candidates.listed) else 0,
         )
 
     def lines(self, n_sensors: int, caveats: Sequence[str]) -> list[str]:
@@ -100,7 +108,8 @@ class Summary:
         taper = f", tapered {self.taper}" if self.taper else ""
         season = f", with the {self.season} cycle" if self.season else ""
         cap = ", the most that are placed unasked," * self.is_capped
-        sensors = f"{n_sensors} sensor{'s' * (n_sensors != 1)}"
+        sensors = f"{n_sensors} sensor{'s' * (n_sensors != 1)}" + f" of {self.measured}" * bool(self.measured)
+        sensors += f" among {self.n_listed} listed sites" * bool(self.n_listed)
         notes = [
             (self.n_land, "points without data left out"),
             (self.n_empty, "empty snapshots left out"),
@@ -111,6 +120,7 @@ class Summary:
         return [
             f"{sensors}{cap} by {self.placer}; solver {self.solver} in {inside}{taper}{season}",
             "; ".join([f"Learnt from {data}", *(f"{count:,} {what}" for count, what in notes if count)]),
+            *([f"Focus: {self.focus}"] if self.focus else []),
             *([f"History: {self.history}"] if self.history else []),
             *([f"Estimate: {self.domain}"] if self.domain else []),
             *caveats,

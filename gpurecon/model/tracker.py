@@ -15,10 +15,10 @@ from ..estimators.protocol import InTime
 from ..estimators.season import FittedSeasonal, without_season
 from ..fields.clock import Clock, clock_of, given_clock
 from ..fields.pace import Pace
-from ..sensors.impossible import refuse_impossible
 from ..sensors.readings import from_caller
 from .estimate import Estimate, Estimation
 from .outages import Outages
+from .outputs import output_values, required
 from .standard_errors import standard_errors
 
 if TYPE_CHECKING:
@@ -29,21 +29,29 @@ def _is_finite(readings: HostArray) -> bool:
     return bool(np.isfinite(readings).all())
 
 
+def _is_plain(values: Any, size: int) -> bool:
+    return type(values) is np.ndarray and values.shape == (size,) and values.dtype.kind in "fi"
+
+
 class Tracker:
     """Takes readings one step at a time, and gives what `predict` would for the series so far. Made by `Model.stream`.
 
     Results are bare arrays in the shape of the grid, or a dict of those, with no labels.
     """
 
-    def __init__(self, model: Model, estimation: Estimation, outages: Callable[[], Outages], *, check: bool) -> None:
+    def __init__(
+        self, model: Model, estimation: Estimation, outages: Callable[[], list[Outages]], *, check: bool
+    ) -> None:
         self._model, self._estimation, self._outages, self._check = model, estimation, outages, check
         space, observation, past = model.space, model.observation, estimation.history
         self._n_channels, self._n_past = len(observation.channel_sensors), model.history
-        self._shape = (self._n_channels,) if len(space.layout.variables) == 1 else None
+        self._sizes = dict(zip(observation.space.layout.names, map(len, observation.sensors_of), strict=True))
         self._pace = None if past is None else Pace(past.step, past.is_dated)
         self._window = np.empty(self._n_channels * (self._n_past + 1), np.result_type(space.dtype, float))
         self._quick: Callable[[HostArray], HostArray | None] | None = None
-        is_plain = not (space.is_encoded or space.dtype.kind == "c" or isinstance(model.estimator, FittedSeasonal))
+        is_plain = not (
+            observation.space.is_encoded or space.dtype.kind == "c" or isinstance(model.estimator, FittedSeasonal)
+        )
         if is_plain and observation.has_data.all() and (estimation.screen is not None or not check):
             with space.runner.active():
                 self._mean, self._scale = (to_host(part) for part in (observation.apply(space.mean), observation.scale))
@@ -71,15 +79,25 @@ class Tracker:
             space = self._model.space
             with space.runner.active():
                 estimate = self._thorough(reading, time, with_errors=True)
-                tables = space.tables(standard_errors(self._outages(), estimate))
-                return self._field(to_host(estimate.coefficients)[:, 0]), self._shaped(
-                    [table.array for table in tables]
+                errors = self._shaped(
+                    [one.array for one in space.tables(standard_errors(self._outages()[0], estimate))]
                 )
+                return self._field(to_host(estimate.coefficients)[:, 0]), errors
         coefficients = self.step_coefficients(reading, time=time)
         if self._is_host:
             return self._field(coefficients)
         with self._model.space.runner.active():
             return self._field(coefficients)
+
+    def step_outputs(self, reading: Any, *, time: Any = None, return_std: bool = False) -> Any:
+        """As `step`, but only the model's outputs, as a dict of numbers."""
+        outputs = required(self._model.outputs)
+        if not return_std:
+            values = outputs.at(self.step_coefficients(reading, time=time)[:, None])
+            return dict(zip(outputs.names, values[:, 0].tolist(), strict=True))
+        with self._model.space.runner.active():
+            found = output_values(outputs, self._thorough(reading, time, with_errors=True), self._outages()[1])
+        return tuple(dict(zip(outputs.names, values[:, 0].tolist(), strict=True)) for values in found)
 
     def step_coefficients(self, reading: Any, *, time: Any = None) -> HostArray:
         """As `step`, but only the coefficients (K,) of `model.patterns`, on the host."""
@@ -99,22 +117,13 @@ class Tracker:
 
     def _as_channels(self, reading: Any) -> HostArray | None:
         """Plain real numbers that need no matching by name; else None."""
-        if type(reading) is np.ndarray:
-            return reading if reading.shape == self._shape and reading.dtype.kind in "fi" else None
-        names = self._model.space.layout.variables
-        if type(reading) is dict and len(reading) == len(names):
-            parts: list[Any] = [reading.get(variable.name) for variable in names]
-            sizes = [len(which) for which in self._model.observation.sensors_of]
-            are_plain = all(
-                type(part) is np.ndarray and part.shape == (size,) for part, size in zip(parts, sizes, strict=True)
-            )
-            reading = np.concatenate(parts) if are_plain else None
-        elif len(names) > 1:
-            return None
-        elif isinstance(reading, list | float | np.floating):
+        if type(reading) is dict and len(reading) == len(self._sizes):
+            parts: list[Any] = [reading.get(name) for name in self._sizes]
+            is_plain = all(map(_is_plain, parts, self._sizes.values()))
+            return np.concatenate(parts) if is_plain else None
+        if isinstance(reading, list | float | np.floating):
             reading = np.atleast_1d(reading)
-        is_plain = type(reading) is np.ndarray and reading.shape == (self._n_channels,) and reading.dtype.kind in "fi"
-        return reading if is_plain else None
+        return reading if len(self._sizes) == 1 and _is_plain(reading, self._n_channels) else None
 
     def _thorough(self, reading: Any, time: Any, *, with_errors: bool) -> Estimate:
         """By the steps of `predict`. A reading that is refused leaves the past as it was."""
@@ -123,7 +132,7 @@ class Tracker:
         if given.values.shape[1] != 1:
             raise ValueError(f"a step takes the readings of one snapshot; got {given.values.shape[1]}. Use predict")
         if self._check or np.isinf(given.values).any():
-            refuse_impossible(given, model.observation, model.extremes)
+            model.refuse_impossible(given)
         clock = clock_of(given.times) if time is None else given_clock([time], 1)
         n_steps = self._steps_to(clock)
 

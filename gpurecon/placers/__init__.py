@@ -41,12 +41,16 @@ class Placer:
     is_nested: bool = True
     """Whether, on the same modes, fewer sensors are the first of more."""
     uses_positions: bool = False
+    knows_focus: bool = False
+    """Whether it reads `Candidates.focus`. If not, a focus steers its gain, through `cost`."""
     rivals: tuple[Rival, ...] = ()
 
 
 PLACERS = {
-    "variance": Placer(variance, "all", rivals=(Rival("tapered", 0.02), Rival("variance", 0.1, noise_share=1e-4))),
-    "tapered": Placer(tapered, "all", rivals=(Rival("tapered", -math.inf),)),
+    "variance": Placer(
+        variance, "all", knows_focus=True, rivals=(Rival("tapered", 0.02), Rival("variance", 0.1, noise_share=1e-4))
+    ),
+    "tapered": Placer(tapered, "all", knows_focus=True, rivals=(Rival("tapered", -math.inf),)),
     "deim": Placer(deim, "sensors"),
     "qr": Placer(qr, "estimate"),
     "mcn": Placer(mcn, "estimate", has_gain=False),

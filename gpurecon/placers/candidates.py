@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +21,18 @@ class Shortlists:
     """The sites among which a greedy placer takes several steps."""
     panel: int = 24
     """The modes that DEIM eliminates at once, so that most of its arithmetic is matrix products."""
+    listed: int = 600
+    """The readings of listed sites among which the variance placer also eliminates and exchanges."""
     first_round: int = 48
     """The sites that MCN judges exactly at first, at any size. With several probes each takes an SVD, so a sixth."""
+
+
+class Targets(NamedTuple):
+    """Other rows: their `modes` (..., K, n), the taper between them and the candidates, and what sums them up."""
+
+    modes: Array
+    localise: Localise
+    summed: Callable[[Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +51,19 @@ class Candidates:
     seed: int = 0
     localise: Localise | None = None
     """The taper between all rows, for a placer that uses one."""
+    targets: Targets | None = None
+    """For a placer that uses a taper, where the error that counts is not that of the candidates' own rows."""
     weights: Array | None = None
     """(probes * S,): how much each row's error counts, for a placer on a covariance between them."""
     noise_share: float = 0.1
     """Without a stated noise, a reading is taken to carry this share of the mean variance that remains."""
     shortlists: Shortlists = Shortlists()
+    n_rows: int | None = None
+    """Of the field that the modes are orthonormal over, if it has more than the candidates read."""
+    focus: Array | None = None
+    """(..., t, K): the targets whose error counts, in terms of the modes; None for the whole field."""
+    is_listed: bool = False
+    """Whether the caller listed the sites, so that a short list is worth more than a greedy search."""
 
     @property
     def n_sites(self) -> int:
@@ -52,6 +72,10 @@ class Candidates:
     @property
     def batch(self) -> tuple[int, ...]:
         return tuple(self.modes.shape[:-2])
+
+    @property
+    def is_short_list(self) -> bool:
+        return self.is_listed and self.modes.shape[-1] <= self.shortlists.listed
 
     def rows(self, sites: HostArray) -> HostArray:
         """The columns of `modes` that `sites` read, variable by variable."""
@@ -67,12 +91,13 @@ class Candidates:
         if count >= self.modes.shape[-2]:
             return self
         std = None if self.std is None else self.std[..., :count]
-        return replace(self, modes=self.modes[..., :count, :], std=std)
+        focus = None if self.focus is None else self.focus[..., :count]
+        return replace(self, modes=self.modes[..., :count, :], std=std, focus=focus)
 
     def item(self, number: int) -> Candidates:
         """One basis of a batch."""
-        std = None if self.std is None else self.std[number, ...]
-        return replace(self, modes=self.modes[number, ...], std=std)
+        std, focus = (None if array is None else array[number, ...] for array in (self.std, self.focus))
+        return replace(self, modes=self.modes[number, ...], std=std, focus=focus)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..backend import Array, HostArray, Runner, backend_of, column, matmul_few, namespace, sum_of_products
+import numpy as np
+
+from ..backend import (
+    Array,
+    HostArray,
+    Runner,
+    backend_of,
+    column,
+    matmul_few,
+    namespace,
+    one_blas_thread,
+    sum_of_products,
+    to_host,
+)
 from ..linalg.basics import (
     adjoint,
     cast,
@@ -20,33 +33,52 @@ from ..linalg.basics import (
 )
 from .candidates import Candidates, Constraints
 from .greedy import select
+from .short_list import ShortList
 
 
 def variance(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
     """Place on orthonormal modes, whose coefficients have the standard deviations `candidates.std`."""
-    return select(lambda candidates: _OnModes(candidates, count), candidates, constraints, count)
+    return _place(_OnModes, candidates, constraints, count)
 
 
 def variance_on_covariance(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
-    """Place on a covariance between the candidates, given in place of their modes."""
-    return select(lambda candidates: _OnCovariance(candidates, count), candidates, constraints, count)
+    """Place on a covariance between the candidates, given in place of their modes.
+
+    If it has further rows, those are the targets, and only their error counts.
+    """
+    return _place(_OnCovariance, candidates, constraints, count)
+
+
+def _place(
+    kind: type[_OnModes | _OnCovariance], candidates: Candidates, constraints: Constraints, count: int
+) -> HostArray:
+    if not candidates.is_short_list or constraints.cost is not None:
+        return select(lambda candidates: kind(candidates, count), candidates, constraints, count)
+    rule = kind(candidates, count)
+    greedy = select(lambda _: rule, candidates, constraints, count)
+    among, across, noise = map(to_host, rule.covariances(candidates))
+    lists = [ShortList.of(among[n], across[n], noise[n], candidates.probes) for n in np.ndindex(candidates.batch)]
+    with one_blas_thread():
+        best = [one.best(sites, constraints) for one, sites in zip(lists, np.atleast_2d(greedy), strict=True)]
+    return np.reshape(best, greedy.shape)
 
 
 class _Posterior:
-    """S = prior - G'G is the covariance left, and a sensor on row b removes |S b|^2 / (b'S b + v) of its trace.
+    """S = prior - G'G is the covariance left. A sensor on row b lowers the error of the targets W by
+    |W S b|^2 / (b'S b + v).
 
     The state is that numerator and b'S b for each row. The prior is scaled to a trace of one.
     """
 
     only_falls = False
 
-    def __init__(self, candidates: Candidates, count: int, trace: Array) -> None:
+    def __init__(self, candidates: Candidates, count: int, trace: Array, n_rows: int) -> None:
         modes, backend = candidates.modes, backend_of(candidates.modes)
         self._xp = xp = backend.xp
-        self._unit, self._weights = 1 / or_one(trace), candidates.weights
+        self._unit = 1 / or_one(trace)
         shape = (*candidates.batch, count * candidates.probes, modes.shape[-2])
         self._gains, self._added = backend.zeros(shape, double_dtype(modes)), 0
-        self._share, self._floor = candidates.noise_share / modes.shape[-1], 100 * epsilon(modes) / modes.shape[-1]
+        self._share, self._floor = candidates.noise_share / n_rows, 100 * epsilon(modes) / n_rows
         self._assumed_variance = xp.full_like(trace, self._share + self._floor)
 
     def scores(self, state: tuple[Array, Array], candidates: Candidates) -> Array:
@@ -60,19 +92,35 @@ class _Posterior:
         shared, posterior = self._covariance_with(candidates, row, gains)
         stated = None if candidates.noise_variance is None else _at(candidates.noise_variance, row)
         gain = shared / xp.sqrt(xp.abs(posterior) + self._error_variance(stated)[..., None])
-        weighted = gain if self._weights is None else gain * self._weights
+        weighted, of_field = self._weighted(gain)
         removed = real(weighted @ adjoint(gain))
-        # The numerator of a row b falls by (g b)* (2 g S - |g|^2 g) b.
-        product = self._times_prior(weighted) - (weighted @ adjoint(gains)) @ gains
+        # The numerator of a row b falls by (g b)* (2 g W'W S - |W g|^2 g) b.
+        product = self._times_prior(weighted) - (weighted @ adjoint(gains)) @ self._own(gains)
         self._gains[..., self._added : self._added + 1, :] = gain
         self._added += 1
-        self._assumed_variance = xp.maximum(self._assumed_variance - self._share * removed[..., 0], self._floor)
-        return xp.concat([gain, 2 * product - removed * gain], axis=-2)
+        fall = removed if of_field is None else real(of_field @ adjoint(gain))
+        self._assumed_variance = xp.maximum(self._assumed_variance - self._share * fall[..., 0], self._floor)
+        return xp.concat([self._own(gain), 2 * product - removed * self._own(gain)], axis=-2)
 
     def downdate(self, state: tuple[Array, Array], directions: Array, candidates: Candidates) -> tuple[Array, Array]:
         along = self._project(cast(directions, candidates.modes.dtype), candidates)
         losses = real(conj(along[..., :1, :]) * along)
         return state[0] - losses[..., 1, :], state[1] - losses[..., 0, :]
+
+    def covariances(self, candidates: Candidates) -> tuple[Array, Array, Array]:
+        """The prior among the rows (..., n, n) and between the targets and them (..., t, n), and their noise."""
+        return *self._covariances(candidates), self._error_variance(candidates.noise_variance)
+
+    def _covariances(self, candidates: Candidates) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+    def _weighted(self, gain: Array) -> tuple[Array, Array | None]:
+        """g W'W for the targets; and for the whole field, if that is something else."""
+        raise NotImplementedError
+
+    def _own(self, gains: Array) -> Array:
+        """As far as the candidates' rows see them."""
+        return gains
 
     def _error_variance(self, stated: Array | None) -> Array:
         return self._assumed_variance if stated is None else stated * self._unit + self._floor
@@ -92,12 +140,14 @@ class _OnModes(_Posterior):
     def __init__(self, candidates: Candidates, count: int) -> None:
         std, backend = candidates.std, backend_of(candidates.modes)
         prior = backend.ones(candidates.modes.shape[:-1]) if std is None else std**2
-        super().__init__(candidates, count, backend.xp.sum(prior, axis=-1, keepdims=True))
-        self._prior = (prior * self._unit)[..., None, :]
+        trace = backend.xp.sum(prior, axis=-1, keepdims=True)
+        super().__init__(candidates, count, trace, candidates.n_rows or candidates.modes.shape[-1])
+        self._prior, self._focus = (prior * self._unit)[..., None, :], candidates.focus
 
     def measure(self, candidates: Candidates) -> tuple[Array, ...]:
         dtype, gains = candidates.modes.dtype, self._gains[..., : self._added, :]
         shared = [cast(self._prior.mT, real_dtype(candidates.modes)), cast(gains, dtype)]
+        shared.append(None if self._focus is None else cast(self._focus, dtype))
         runner = Runner.beside(candidates.modes)
         return runner.run(_block_state, None, points=[candidates.modes], shared=shared, combine=["join", "join"])
 
@@ -105,6 +155,13 @@ class _OnModes(_Posterior):
         sampled = double(column(candidates.modes, row))
         shared = adjoint(sampled) * self._prior - adjoint(gains @ sampled) @ gains
         return shared, shared @ sampled
+
+    def _covariances(self, candidates: Candidates) -> tuple[Array, Array]:
+        across = self._prior.mT * (modes := double(candidates.modes))
+        return adjoint(modes) @ across, across if self._focus is None else self._focus @ across
+
+    def _weighted(self, gain: Array) -> tuple[Array, Array | None]:
+        return (gain, None) if self._focus is None else ((gain @ adjoint(self._focus)) @ self._focus, gain)
 
     def _times_prior(self, gain: Array) -> Array:
         return gain * self._prior
@@ -117,26 +174,42 @@ class _OnCovariance(_Posterior):
     """The same with the points themselves as modes, so that each b is a unit vector."""
 
     def __init__(self, candidates: Candidates, count: int) -> None:
-        self._prior = candidates.modes
-        xp = namespace(self._prior)
-        variances = double(real(xp.linalg.diagonal(self._prior)))
+        self._prior, self._weights, backend = candidates.modes, candidates.weights, backend_of(candidates.modes)
+        (n_rows, self._size), self._of_field = self._prior.shape[-2:], None
+        variances = double(real(backend.xp.linalg.diagonal(self._prior)))
         variances = variances if candidates.weights is None else variances * candidates.weights
-        super().__init__(candidates, count, xp.sum(variances, axis=-1, keepdims=True))
+        super().__init__(candidates, count, backend.xp.sum(variances, axis=-1, keepdims=True), self._size)
+        if n_rows > self._size:
+            self._weights = backend.asarray(np.arange(n_rows) >= self._size, "float64")
+            self._of_field = 1 - self._weights
 
     def measure(self, candidates: Candidates) -> tuple[Array, Array]:
         gains = cast(self._gains[..., : self._added, :], self._prior.dtype)
         unit = cast(self._unit, real_dtype(gains))
         left = self._prior
         if self._added:
-            left = adjoint(gains) @ (gains / -unit[..., None])
+            left = adjoint(gains) @ (self._own(gains) / -unit[..., None])
             left += self._prior
         norms = squared_norms(left) if self._weights is None else cast(self._weights, unit.dtype) @ squared(left)
         return norms * unit**2, real(self._xp.linalg.diagonal(left)) * unit
 
     def _covariance_with(self, candidates: Candidates, row: Any, gains: Array) -> tuple[Array, Array]:
-        prior = double(column(self._prior.mT, row)).mT * self._unit[..., None]
-        shared = prior - adjoint(column(gains, row)) @ gains
+        # A row of a square one lies together in memory.
+        is_square = self._of_field is None
+        prior = column(self._prior.mT, row).mT if is_square else adjoint(column(self._prior, row))
+        shared = double(prior) * self._unit[..., None] - adjoint(column(gains, row)) @ gains
         return shared, column(shared, row)
+
+    def _covariances(self, candidates: Candidates) -> tuple[Array, Array]:
+        prior = double(self._prior) * self._unit[..., None]
+        return prior[..., : self._size, :], prior if self._weights is None else prior * self._weights[:, None] ** 0.5
+
+    def _weighted(self, gain: Array) -> tuple[Array, Array | None]:
+        weighted = gain if self._weights is None else gain * self._weights
+        return weighted, None if self._of_field is None else gain * self._of_field
+
+    def _own(self, gains: Array) -> Array:
+        return gains if self._of_field is None else gains[..., : self._size]
 
     def _times_prior(self, gain: Array) -> Array:
         return double(cast(gain, self._prior.dtype) @ self._prior) * self._unit[..., None]
@@ -145,13 +218,14 @@ class _OnCovariance(_Posterior):
         return directions
 
 
-def _block_state(modes: Array, prior: Array, gains: Array) -> tuple[Array, Array]:
-    if not gains.shape[-2]:
+def _block_state(modes: Array, prior: Array, gains: Array, focus: Array | None) -> tuple[Array, Array]:
+    if not gains.shape[-2] and focus is None:
         sums = matmul_few(namespace(prior).concat([prior.mT**2, prior.mT], axis=-2), squared(modes))
         return sums[..., 0, :], sums[..., 1, :]
     left = prior * modes
-    left -= adjoint(gains) @ (gains @ modes)
-    return squared_norms(left), real(sum_of_products(conj(modes), left, axis=-2))
+    if gains.shape[-2]:
+        left -= adjoint(gains) @ (gains @ modes)
+    return squared_norms(left if focus is None else focus @ left), real(sum_of_products(conj(modes), left, axis=-2))
 
 
 def _at(values: Array, row: Any) -> Array:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..backend import Array, HostArray, namespace, take, to_host
 from ..decomposition.given import GivenBasis
 from ..estimators.fold import Fold
-from ..estimators.patterns import BlockKernel, GivenPatterns, Patterns, Subspace
+from ..estimators.patterns import BlockKernel, Patterns, Subspace
 from ..estimators.points import Points
 from ..estimators.protocol import Estimator, Split
 from ..estimators.windows import Chronology
@@ -27,10 +27,11 @@ from .sample import Sample
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One fold's `split`, and the `targets` that it is judged on. `members` are its sensors, if on the sample."""
+    """One fold's `split`, and what it is judged on. `members` are its sensors, if on the sample."""
 
     split: Split
     targets: Points
+    outputs: list[Points]
     scored: HostArray
     """The snapshots of the record that its fold scores."""
     was_filled: Array | None
@@ -47,7 +48,8 @@ class Trial:
 
     def condensed(self, estimator: Estimator) -> Trial:
         split, targets = estimator.condensed(self.split, self.targets)
-        return replace(self, split=split, targets=targets)
+        outputs = [estimator.condensed(self.split, output)[1] for output in self.outputs]
+        return replace(self, split=split, targets=targets, outputs=outputs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +132,13 @@ class CrossValidation:
             raise ValueError(message(text, self.fewest_snapshots, self.timeline.n_distinct))
 
     def pooled(self, mse: HostArray) -> float:
-        """One figure from each variable's."""
-        return float(np.average(mse, weights=self.sample.training.space.rows.sizes))
+        """One figure, that of the focus, from each target's."""
+        return float(np.average(mse, weights=self.sample.question.shares))
+
+    def of_field(self, mse: HostArray) -> float:
+        """The same for all variables, whatever the focus."""
+        sizes = self.sample.training.space.rows.sizes
+        return float(np.average(mse[: len(sizes)], weights=sizes))
 
     def tuned(self, estimator: Estimator, sensors: Points) -> Estimator:
         if not estimator.is_tuned:
@@ -140,7 +147,7 @@ class CrossValidation:
         if self.holds_out_runs:
             # The model must serve both the runs that it knows and new ones.
             splits += [Split(fold, sensors, group=1) for fold in replace(self, within_runs=True).tuning_folds]
-        return estimator.tuned([self.inside_modes(estimator, split) for split in splits], self.sample.targets)
+        return estimator.tuned([self.inside_modes(estimator, split) for split in splits], self.sample.focus)
 
     def trials(self, sensors: Points | Placement, folds: Sequence[Fold] = ()) -> list[Trial]:
         """For each fold: with the same `sensors`, or with sensors placed again on its training part."""
@@ -159,33 +166,47 @@ class CrossValidation:
         return self._errors[key]
 
     def cross_validate(self, estimator: Estimator, trials: Sequence[Trial], *, finished: bool = False) -> HostArray:
-        """The cross-validated MSE of each variable, in the weighted space, over the points that vary.
+        """The cross-validated MSE of each variable and output, in the weighted space, over the points that vary.
 
         If `finished`, it is that of the estimate as users get it: within its bounds, and with no transform.
         """
-        totals = []
-        for trial in trials:
-            prediction = estimator.predict_held_out(self.inside_modes(estimator, trial.split))
-            totals.append(self._totals(trial, prediction.residuals(trial.targets), finished))
-        return self.sample.means(*np.sum(totals, axis=0))
+        predictions = (estimator.predict_held_out(self.inside_modes(estimator, trial.split)) for trial in trials)
+        return self.judged(trials, (prediction.residuals for prediction in predictions), finished=finished)
+
+    def judged(
+        self, trials: Sequence[Trial], residuals: Iterable[Callable[[Points], Array]], *, finished: bool
+    ) -> HostArray:
+        """The same from a function for each trial that gives its `residuals` at any targets."""
+        totals, of_outputs = [], []
+        for trial, at in zip(trials, residuals, strict=True):
+            totals.append(self._totals(trial, at(trial.targets), finished))
+            of_outputs.append([float(row_squares(at(output))[0]) for output in trial.outputs])
+        n_scored = sum(len(trial.scored) for trial in trials)
+        return np.append(self.sample.means(*np.sum(totals, axis=0)), np.sum(of_outputs, axis=0) / n_scored)
 
     def baseline(self) -> HostArray:
         """The same for the training mean alone, or with `harmonics` for the climatology, as finished."""
         trials = self.trials(self.sample.targets)
-        totals = [self._totals(trial, trial.split.fold.held_out(trial.targets.values), True) for trial in trials]
-        return self.sample.means(*np.sum(totals, axis=0))
+        return self.judged(trials, [partial(_unpredicted, trial.split.fold) for trial in trials], finished=True)
 
     def projection(self, most: int) -> HostArray:
-        """(most, variables): the same for whole snapshots projected on the fold's first 1, 2, ... modes."""
+        """(most, targets): the same for whole snapshots projected on the fold's first 1, 2, ... modes."""
         targets, sums, is_encoded = self.sample.targets, [], self.sample.training.space.is_encoded
+        of_outputs = np.zeros((most, len(self.sample.outputs)))
         for fold in self.folds:
             modes, left, squares = self.modes.at(targets, fold, most), fold.held_out(targets.values), []
+            for number, output in enumerate(self.sample.outputs):
+                terms = to_host(output.summed(self.modes.at(output, fold, most)).mT * (adjoint(modes) @ left))
+                missed = row_squares(to_host(_unpredicted(fold, output)) - np.cumsum(terms, axis=0))
+                of_outputs[:, number] += np.pad(missed, (0, most - len(missed)), "edge") / len(self.scored)
             for number in range(modes.shape[1]):
                 mode = modes[:, number : number + 1]
                 left = left - mode * (adjoint(mode) @ left)
                 squares.append(row_squares(self.sample.in_units(left, fold.scored) if is_encoded else left))
             sums.append(np.pad(to_host(namespace(left).stack(squares)), ((0, most - len(squares)), (0, 0)), "edge"))
-        return np.array([self.sample.means(squares, len(self.scored)) for squares in np.sum(sums, axis=0)])
+        return np.hstack(
+            [[self.sample.means(squares, len(self.scored)) for squares in np.sum(sums, axis=0)], of_outputs]
+        )
 
     def kernel(self, estimator: Estimator, sensors: Points, whole: Patterns | None, dtype: object) -> BlockKernel:
         """For a pass over all points: their residuals in all folds, and their `whole` patterns if given."""
@@ -196,7 +217,7 @@ class CrossValidation:
     def inside_modes(self, estimator: Estimator, split: Split) -> Split:
         """`split` with what the estimate stays inside, if anything: the given basis, or the fold's first modes."""
         if self.given is not None:
-            return replace(split, subspace=Subspace(GivenPatterns(), split.fold.training(self.given.coefficients)))
+            return replace(split, subspace=Subspace.given(split.fold.training(self.given.coefficients)))
         if estimator.n_modes is None:
             return split
         return replace(split, subspace=self.modes.subspace(split.fold, estimator.n_modes))
@@ -210,7 +231,7 @@ class CrossValidation:
 
     def _trial(self, fold: Fold, sensors: Points, members: HostArray | None = None) -> Trial:
         was_filled = None if self.sample.was_filled is None else take(self.sample.was_filled, fold.scored)
-        return Trial(Split(fold, sensors), self.sample.targets, fold.scored, was_filled, members)
+        return Trial(Split(fold, sensors), self.sample.targets, self.sample.outputs, fold.scored, was_filled, members)
 
     def _totals(self, trial: Trial, residuals: Array, finished: bool) -> HostArray:
         """(2, targets): the squared residuals at observed values, and their number, both weighted."""
@@ -219,6 +240,10 @@ class CrossValidation:
         n_filled = np.zeros(len(squares)) if trial.was_filled is None else to_host(trial.was_filled).sum(axis=0)
         totals = np.stack([squares, residuals.shape[1] - n_filled])
         return totals if trial.members is None else totals * self.sample.weights(trial.members)
+
+
+def _unpredicted(fold: Fold, targets: Points) -> Array:
+    return targets.summed(fold.held_out(targets.values))
 
 
 def observed_squares(residuals: Array, was_filled: Array | None) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -41,13 +42,18 @@ class Design:
 
     @property
     def mse(self) -> HostArray:
-        """Cross-validated, by variable. Sensors flatter the record they were chosen on, so each fold places its own."""
+        """Cross-validated, by target. Sensors flatter the record they were chosen on, so each fold places its own."""
         return self.validation.mse(self.estimator, self.placement or self.sensors)
 
     @property
     def flattered_mse(self) -> HostArray:
         """With this design's own sensors in every fold."""
         return self.validation.mse(self.estimator, self.sensors)
+
+    @cached_property
+    def within_runs(self) -> Design:
+        """The same, judged on held-out stretches of the runs that it learns from."""
+        return replace(self, validation=replace(self.validation, within_runs=True))
 
     def tuning_error(self) -> float:
         """On the folds that it was tuned on, which learn from more of the record than the others."""
@@ -90,7 +96,7 @@ def _with_less_noise(design: Design, rival: Rival, place: Callable[[Placement], 
     if 2 * design.sensors.values.shape[0] > validation.whole.n_train:
         return None
     values = to_host(validation.whole.training(design.sensors.values))
-    assumed = placement.noise_share * validation.pooled(design.mse)
+    assumed = placement.noise_share * validation.of_field(design.mse)
     least = np.linalg.eigvalsh(values @ adjoint(values))[0] / validation.whole.degrees
     if least >= assumed:
         return None

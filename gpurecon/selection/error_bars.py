@@ -22,7 +22,7 @@ class ErrorBars:
     bars: Array
     """(n,): each point's standard error with all sensors up, under any transform."""
     expected: HostArray
-    """Each variable's RMSE."""
+    """Each variable's RMSE, over any region."""
     baseline: HostArray
     """Each variable's RMSE with the mean alone, or the climatology."""
     readings_root: Array
@@ -32,6 +32,8 @@ class ErrorBars:
     cycle: Cycle | None = None
     by_phase: Array | None = None
     """(N_PHASES, n): factors on the squared bars, at even steps through `cycle`."""
+    everywhere: HostArray | None = None
+    """If `expected` is for a region: the same for the whole field."""
 
     def unknown(self) -> ErrorBars:
         blank = self.expected * np.nan
@@ -77,7 +79,7 @@ class Calibration:
         for part, ratio, mse in zip(space.rows.parts, ratios.tolist(), typical, strict=True):
             shrinkage = (1 - counts[part] / n_scored) * self.borrowed / (self.borrowed + counts[part])
             variances[part] = (variances[part] + (mse - variances[part]) * shrinkage) * ratio
-        return cast(xp.sqrt(variances) * self._widening(degrees), real(space.mean).dtype)
+        return cast(xp.sqrt(variances) * self.widening(degrees), real(space.mean).dtype)
 
     @staticmethod
     def mse(space: Space, squares: Array, counts: Array) -> HostArray:
@@ -99,7 +101,7 @@ class Calibration:
         swings += 1
         return swings
 
-    def _widening(self, degrees: float) -> float:
+    def widening(self, degrees: float) -> float:
         """Student's quantile over the normal one."""
         from scipy.special import ndtri, stdtrit
 

@@ -21,6 +21,7 @@ from ..training.domain import Domain
 from .cross_validation import CrossValidation, observed_squares
 from .design import Design
 from .error_bars import Calibration, ErrorBars, halves_by_phase
+from .fitted_outputs import FittedOutputs, fitted_outputs
 from .modes import WeightedModes
 from .screen import Screen
 from .screen_calibration import screen_for
@@ -34,6 +35,7 @@ class Final(NamedTuple):
     patterns: Array | None
     errors: ErrorBars | Callable[[], ErrorBars]
     screen: Screen | Callable[[], Screen | None] | None
+    outputs: FittedOutputs | None = None
 
 
 def final_pass(design: Design, modes: WeightedModes, seasons: Seasons) -> Final:
@@ -43,7 +45,7 @@ def final_pass(design: Design, modes: WeightedModes, seasons: Seasons) -> Final:
     if estimator.n_modes is not None:
         given, coefficients = modes.subspace(estimator.n_modes)
         sensors = replace(design.sensors, basis=design.observation.sensing_matrix(given).mT)
-        split = Split(whole, sensors, Subspace(GivenPatterns(), whole.training(coefficients)))
+        split = Split(whole, sensors, Subspace.given(whole.training(coefficients)))
     fitted, rule = estimator.fit(split)
     root: Any = partial(_root, fitted.readings_covariance(split))
     if (climatology := seasons.climatology) and whole.harmonics is not None:
@@ -56,12 +58,16 @@ def final_pass(design: Design, modes: WeightedModes, seasons: Seasons) -> Final:
         given = None if given is None else home.xp.concat([climatology.patterns, given])
     elif modes.given is None:
         given = None
-    if not isinstance(rule, GivenPatterns):
-        return Final(fitted, *_assess(design, seasons, root, screen(), rule), screen())
     # A change to data with gaps could go unnoticed, so their error bars do not wait.
-    if estimator.is_tuned or validation.sample.training.coverage.n_gaps:
-        return Final(fitted, given, _assess(design, seasons, root, screen())[1], screen())
-    return Final(fitted, given, partial(_assess_later, design, seasons, root, screen), screen)
+    is_given, sample = isinstance(rule, GivenPatterns), validation.sample
+    if is_given and not (estimator.is_tuned or sample.training.coverage.n_gaps or sample.question.outputs):
+        return Final(fitted, given, partial(_assess_later, design, seasons, root, screen), screen)
+    patterns, errors = _assess(design, seasons, root, screen(), None if is_given else rule)
+    patterns, outputs = given if is_given else patterns, None
+    if sample.question.outputs:
+        of_field = modes.subspace(estimator.n_modes or 0)[0] if patterns is None else patterns
+        outputs = fitted_outputs(design, modes, seasons, rule, of_field, errors, _degrees(design, screen()))
+    return Final(fitted, patterns, errors, screen(), outputs)
 
 
 def _root(covariance: Array) -> Array:
@@ -84,21 +90,27 @@ def _assess(
     space, scored, timeline = validation.sample.training.space, validation.scored, validation.timeline
     halves = cycle and halves_by_phase(cycle, timeline.clock.at(scored))
     patterns, squares, finished, by_half, counts = _at_every_point(design, seasons, rule, halves)
-    ratios = np.ones(len(space.domains)) if design.placement is None else _ratio(design.mse, design.flattered_mse)
-    ratios = ratios * design.learning
-    # Neighbouring snapshots err alike, and so tell less than as many independent ones.
-    alike = 0.0 if screen is None else screen.persistence**2
-    bars = calibration.bars(
-        space, squares, counts, len(scored), timeline.n_distinct * (1 - alike) / (1 + alike), ratios
+    variables = slice(len(space.domains))
+    ratios = (
+        np.ones(variables.stop) if design.placement is None else _ratio(design.mse, design.flattered_mse)[variables]
     )
-    expected = np.sqrt(calibration.mse(space, squares if finished is None else finished, counts) * ratios)
+    ratios, finished = ratios * design.learning, squares if finished is None else finished
+    bars = calibration.bars(space, squares, counts, len(scored), _degrees(design, screen), ratios)
+    expected = np.sqrt(calibration.mse(space.in_region, finished, counts) * ratios)
     errors = ErrorBars(bars, expected, _baseline(replace(validation, harmonics=seasons.harmonics)), root())
+    if space.region is not None:
+        errors = replace(errors, everywhere=np.sqrt(calibration.mse(space, finished, counts) * ratios))
     if validation.holds_out_runs:
-        within = replace(design, validation=replace(validation, within_runs=True))
-        errors = replace(errors, within_runs=expected * np.sqrt(_ratio(within.mse, design.mse)))
+        errors = replace(errors, within_runs=expected * np.sqrt(_ratio(design.within_runs.mse, design.mse)[variables]))
     if by_half is not None and (by_phase := calibration.by_phase(by_half)) is not None:
         errors = replace(errors, cycle=cycle, by_phase=cast(by_phase, bars.dtype))
     return patterns, errors if validation.has_enough else errors.unknown()
+
+
+def _degrees(design: Design, screen: Screen | None) -> float:
+    """Neighbouring snapshots err alike, and so tell less than as many independent ones."""
+    alike = 0.0 if screen is None else screen.persistence**2
+    return design.validation.timeline.n_distinct * (1 - alike) / (1 + alike)
 
 
 def _ratio(above: HostArray, below: HostArray) -> HostArray:
@@ -117,8 +129,8 @@ def _at_every_point(
         order = np.argsort(validation.scored)
         scored = training.observed.at(columns=training.coverage.columns.keep(validation.scored[order]))
         was_filled, counts = space.runner.run(_gaps_block, scored, shared=[np.argsort(order)], combine=["join", "join"])
-    if rule is not None and rule.needs_positions and (geometry := space.site_geometry()):
-        positions = space.sites.by_row(geometry.positions(home))
+    if rule is not None and rule.needs_positions:
+        positions = space.positions()
     numbers = None
     if not all(domain.is_plain for domain in space.domains):
         numbers = home.asarray(np.repeat(np.arange(len(space.domains), dtype=np.int16), space.rows.sizes))
@@ -156,10 +168,13 @@ def _at_every_point(
 def _baseline(validation: CrossValidation) -> HostArray:
     """The RMS anomaly of all points, times the share of it that the sample's baseline leaves on held-out snapshots."""
     sample, training = validation.sample, validation.sample.training
-    if training.space.is_encoded:
-        return training.rmse(validation.baseline())
+    variables = slice(len(training.totals))
+    if training.space.is_encoded or training.space.region is not None:
+        return sample.question.rmse(validation.baseline())[variables]
     in_sample = sample.means(to_host(row_squares(sample.targets.values)), 1)
-    return np.sqrt(validation.baseline() / (in_sample + TINY) * training.totals / (training.space.weight_sums + TINY))
+    return np.sqrt(
+        validation.baseline()[variables] / (in_sample + TINY) * training.totals / (training.space.weight_sums + TINY)
+    )
 
 
 @dataclass(frozen=True, eq=False)

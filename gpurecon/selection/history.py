@@ -45,20 +45,32 @@ def with_history(design: Design, option: bool | int) -> Design:
     estimator = validation.with_past(0, n_folds).tuned(untuned, design.sensors)
     assert isinstance(estimator, History)
     # Both are judged on the snapshots that have a whole window.
-    plain = replace(design, validation=(judged := validation.with_past(estimator.settings.n_past, n_folds)))
-    other = replace(plain, estimator=estimator, instant=design)
-    share = judged.pooled(other.flattered_mse) / (judged.pooled(plain.flattered_mse) + TINY)
-    if judged.holds_out_runs:
-        # As in tuning, the model must serve both the runs that it knows and new ones.
-        within = replace(judged, within_runs=True)
-        errors = [within.pooled(replace(one, validation=within).flattered_mse) + TINY for one in (other, plain)]
-        share = (share * errors[0] / errors[1]) ** 0.5
-    elif estimator.settings.share:
-        # A nonlinear kernel gains far more from the last third of a record than a covariance does.
-        fine, coarse = (
-            [Split(fold, design.sensors) for fold in folds] for folds in (judged.tuning_folds, judged.folds)
-        )
-        learning = float(np.clip(estimator.closed_form_mse(fine) / estimator.closed_form_mse(coarse), 0.25, 1))
-        share = judged.pooled(other.flattered_mse) * learning / (plain.tuning_error() + TINY)
-        other = replace(other, learning=learning)
-    return other if share < (1 - _MARGIN - _MARGIN_IF_SHORT / n_windows) ** 2 else design
+    sample, judged = validation.sample, validation.with_past(estimator.settings.n_past, n_folds)
+    others = [output.summed(output.values) for output in sample.outputs]
+    estimator = estimator.covering(validation.whole, others + [sample.targets.values] * bool(sample.question.focus))
+    plain = replace(design, validation=judged)
+    other = replace(plain, estimator=estimator, instant=design, learning=_learning(estimator, plain))
+    return other if _mse_share(other, plain) < (1 - _MARGIN - _MARGIN_IF_SHORT / n_windows) ** 2 else design
+
+
+def _learning(estimator: History, plain: Design) -> float:
+    """A nonlinear kernel gains far more from the last third of a record than a covariance does."""
+    judged = plain.validation
+    if judged.holds_out_runs or not estimator.settings.share:
+        return 1.0
+    fine, coarse = ([Split(fold, plain.sensors) for fold in folds] for folds in (judged.tuning_folds, judged.folds))
+    return float(np.clip(estimator.closed_form_mse(fine) / estimator.closed_form_mse(coarse), 0.25, 1))
+
+
+def _mse_share(other: Design, plain: Design) -> float:
+    """The error with history over that without."""
+    judged = plain.validation
+    assert isinstance(other.estimator, History)
+    if other.estimator.settings.share and not judged.holds_out_runs:
+        return judged.pooled(other.flattered_mse) * other.learning / (plain.tuning_error() + TINY)
+    # As in tuning, a model of several runs must serve both those that it knows and new ones.
+    validations = [judged, replace(judged, within_runs=True)][: 1 + judged.holds_out_runs]
+    errors = np.array(
+        [[judged.pooled(replace(one, validation=kind).flattered_mse) for one in (other, plain)] for kind in validations]
+    )
+    return float(np.prod(errors[:, 0] / (errors[:, 1] + TINY)) ** (1 / len(errors)))

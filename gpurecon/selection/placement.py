@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
-from ..backend import Array, HostArray, small_algebra
+import numpy as np
+
+from ..backend import Array, HostArray, namespace, small_algebra
 from ..estimators.fold import Fold
+from ..estimators.points import Points
 from ..fields.indices import SiteIndex
-from ..linalg.basics import cast, is_complex, padded_stack, row_squares
+from ..linalg.basics import adjoint, cast, is_complex, padded_stack, row_squares
+from ..linalg.decompose import gram_svd, regression
 from ..linalg.taper import Localise, Taper, distances
-from ..placers import Candidates, Placer
+from ..placers import Candidates, Constraints, Placer
+from ..placers.candidates import Targets
+from ..placers.picker import stacked
+from ..placers.relevance import steered
 from ..sensors.candidates import CandidateSet
 from .fold_modes import FoldModes
 from .modes import WeightedModes
@@ -28,16 +36,44 @@ class Placement:
     taper: Taper | None = None
     noise_share: float = Candidates.noise_share
 
-    def on_all_sites(self, candidates: CandidateSet, modes: WeightedModes, seed: int | None = None) -> SiteIndex:
+    def on_all_sites(
+        self, candidates: CandidateSet, modes: WeightedModes, focus: Points | None = None, seed: int | None = None
+    ) -> SiteIndex:
         """Fewer than `count` if no more fit. `seed` replaces that of the options."""
+        constraints, sites = candidates.constraints_for(self.placer), None
+        if candidates.listed is not None:
+            constraints = constraints.subset(sites := np.sort(candidates.listed.sites))
+
+        def seen_on(patterns: Array, std: Array | None = None) -> Candidates:
+            seen = candidates.on_modes(patterns, std)
+            if focus is not None and std is not None:
+                courses = modes.coefficients[: std.shape[0], :]
+                seen = replace(seen, focus=_fewest_rows(regression(focus.summed(focus.values), courses).mT))
+            return seen if sites is None else seen.subset(sites)
+
         if modes.given is None or self.placer.sees == "all":
-            seen = candidates.on_modes(*modes.leading(self.n_modes))
+            seen = seen_on(*modes.leading(self.n_modes))
         else:
-            scale = candidates.space.scale
-            seen = candidates.on_modes(modes.given.patterns * (1 if scale is None else scale))
-        seen = replace(seen, seed=seen.seed if seed is None else seed, noise_share=self.noise_share)
+            scale = candidates.field.scale
+            seen = seen_on(modes.given.patterns * (1 if scale is None else scale))
+        seen = replace(seen, seed=seen.seed if seed is None else seed)
         with small_algebra(seen.modes):
-            return self.placer.place(seen, candidates.constraints_for(self.placer), self.count)
+            whole = None if focus is None else partial(seen_on, *modes.leading(modes.rank))
+            placed = self.run(seen, constraints, whole)
+        return placed if sites is None else sites[placed]
+
+    def run(
+        self, seen: Candidates, constraints: Constraints, in_all_modes: Callable[[], Candidates] | None = None
+    ) -> HostArray:
+        """A placer that does not know the focus is steered by what each site tells of that, `in_all_modes`."""
+        placer, seen = self.placer, replace(seen, noise_share=self.noise_share)
+        if placer.knows_focus or not placer.has_gain or in_all_modes is None:
+            return placer.place(seen, constraints, self.count)
+        whole = in_all_modes()
+        if not seen.batch:
+            return placer.place(seen, steered(whole, constraints), self.count)
+        items = range(seen.batch[0])
+        return stacked([placer.place(seen.item(n), steered(whole.item(n), constraints), self.count) for n in items])
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,48 +81,63 @@ class SamplePlacer:
     """Places on the sample of points, in several folds at once."""
 
     modes: FoldModes
-    _localisers: dict[Taper, Localise] = field(default_factory=dict)
+    _localisers: dict[tuple[Taper, Points], Localise] = field(default_factory=dict)
 
-    def place(self, placement: Placement, folds: Sequence[Fold]) -> HostArray:
-        """(folds, P): members of the sample."""
-        sample, placer, taper = self.modes.sample, placement.placer, placement.taper
-        seen = (
-            self._on_modes(folds, placement.n_modes)
-            if taper is None
-            else self._on_snapshots(folds, taper, placement.count)
-        )
-        seen = replace(seen, noise_share=placement.noise_share)
-        return placer.place(seen, sample.candidates.constraints_for(placer).subset(sample.sites), placement.count)
+    def place(self, placement: Placement, folds: Sequence[Fold], constraints: Constraints | None = None) -> HostArray:
+        """(folds, P): members of the sample. `constraints` on all sites replace the caller's."""
+        sample, taper = self.modes.sample, placement.taper
+        constraints = (constraints or sample.candidates.constraints_for(placement.placer)).subset(sample.sites)
+        if taper is not None:
+            return placement.run(self._on_snapshots(folds, taper, placement.count), constraints)
+        whole = None if sample.question.focus is None else partial(self._on_modes, folds, self.modes.most_modes)
+        return placement.run(self._on_modes(folds, placement.n_modes), constraints, whole)
 
     def _on_modes(self, folds: Sequence[Fold], count: int) -> Candidates:
         sample, space = self.modes.sample, self.modes.sample.training.space
         modes = [cast(self.modes.at(sample.points, fold, count).mT, space.dtype) for fold in folds]
         stds = [(self.modes.svd(fold, count)[0] / self.modes.degrees(fold) ** 0.5)[:, None] for fold in folds]
-        return self._candidates(padded_stack(modes), padded_stack(stds)[..., 0], sample.points.noise_variance)
+        seen = self._candidates(padded_stack(modes), padded_stack(stds)[..., 0], sample.points.noise_variance)
+        if not sample.is_own_target:
+            seen = replace(seen, n_rows=sample.targets.values.shape[0])
+        if sample.question.focus is None:
+            return seen
+        focus = [_fewest_rows(sample.focus.summed(self.modes.at(sample.focus, fold, count))) for fold in folds]
+        return replace(seen, focus=padded_stack(focus))
 
     def _on_snapshots(self, folds: Sequence[Fold], taper: Taper, count: int) -> Candidates:
         """Snapshots over the root of their number have the covariance of modes. Single precision is plenty to rank."""
-        points, home = self.modes.sample.points, self.modes.sample.training.space.runner.home
-        dtype = "complex64" if is_complex(points.values) else "float32"
+        sample, points = self.modes.sample, self.modes.sample.points
+        home, dtype = sample.training.space.runner.home, "complex64" if is_complex(points.values) else "float32"
         unit = float(home.xp.mean(row_squares(points.values))) / points.values.shape[1]
-        roots = [self.modes.anomalies(points, fold) / (unit * self.modes.degrees(fold)) ** 0.5 for fold in folds]
-        if folds[0].harmonics is not None:
-            seasons = [self.modes.season(fold) for fold in folds]
-            # A little of the season stays in, so that a few sensors can still tell it where dates are missing.
-            taken = 1 - _SEASON_KEPT / count
-            roots = [root - (root @ terms) @ terms.mT * taken for root, terms in zip(roots, seasons, strict=True)]
-        snapshots = padded_stack([cast(root, dtype).mT for root in roots])
-        if taper not in self._localisers:
-            self._localisers[taper] = taper.over(distances(points.positions, points.positions, snapshots))
+
+        def tapered(rows: Points) -> tuple[Array, Localise]:
+            roots = [self.modes.anomalies(rows, fold) / (unit * self.modes.degrees(fold)) ** 0.5 for fold in folds]
+            if folds[0].harmonics is not None:
+                seasons = [self.modes.season(fold) for fold in folds]
+                # A little of the season stays in, so that a few sensors can still tell it where dates are missing.
+                taken = 1 - _SEASON_KEPT / count
+                roots = [root - (root @ terms) @ terms.mT * taken for root, terms in zip(roots, seasons, strict=True)]
+            snapshots = padded_stack([cast(root, dtype).mT for root in roots])
+            if (key := (taper, rows)) not in self._localisers:
+                self._localisers[key] = taper.over(distances(rows.positions, points.positions, snapshots))
+            return snapshots, self._localisers[key]
+
+        (snapshots, localise), weights = tapered(points), sample.point_weights
         noise_variance = None if points.noise_variance is None else points.noise_variance / unit
-        seen, weights = (
-            self._candidates(snapshots, None, noise_variance, self._localisers[taper]),
-            self.modes.sample.point_weights,
-        )
+        seen = replace(self._candidates(snapshots, None, noise_variance), localise=localise)
+        if not sample.is_own_target:
+            return replace(seen, targets=Targets(*tapered(sample.focus), sample.focus.summed))
         return seen if weights is None else replace(seen, weights=home.asarray(weights))
 
-    def _candidates(
-        self, modes: Array, std: Array | None, noise_variance: Array | None, localise: Localise | None = None
-    ) -> Candidates:
+    def _candidates(self, modes: Array, std: Array | None, noise_variance: Array | None) -> Candidates:
         candidates = self.modes.sample.candidates
-        return Candidates(modes, candidates.space.sites.probes, std, noise_variance, candidates.options.seed, localise)
+        probes, seed = candidates.space.sites.probes, candidates.options.seed
+        return Candidates(modes, probes, std, noise_variance, seed, is_listed=candidates.listed is not None)
+
+
+def _fewest_rows(focus: Array) -> Array:
+    """A matrix with the same Gram matrix, up to a factor, and no more rows than columns."""
+    if focus.shape[0] > focus.shape[1]:
+        sizes, vectors = gram_svd(adjoint(focus) @ focus)
+        focus = adjoint(vectors * sizes)
+    return focus / (float(namespace(focus).max(row_squares(focus))) ** 0.5 or 1.0)

@@ -1,4 +1,4 @@
-"""The few thousand points on which all cross-validation is done, so that its cost does not grow with the field."""
+"""The sample of points on which all cross-validation is done, so that its cost does not grow with the field."""
 
 from __future__ import annotations
 
@@ -15,75 +15,121 @@ from ..linalg.basics import cast, double, or_one
 from ..sensors.candidates import CandidateSet
 from ..sensors.observation import Observation
 from ..training.prepare import Training
+from ..training.question import Question
 from . import draw
+from .draw import Drawn
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
     """With room for `n_sensors`, and the entries of `basis` (K, n) if one is given.
 
-    Errors are measured on its targets, which are a uniform draw unless the `leverage` lies in a small part of the
-    field. Then half are drawn by that, and each is weighted by 1 / its probability. Further sites hold sensors.
+    Errors are measured on its `targets`, and on the `outputs`. Its `sites` are those where a fold may put a sensor.
     """
 
-    training: Training
+    question: Question
     candidates: CandidateSet
     n_sensors: int
     leverage: Callable[[], HostArray]
     basis: Array | None = None
     most_rows: int = 2048
     most_values: int = 2**24
-    """A long record gets fewer rows, down to `fewest_rows`."""
+    """A long record gets fewer rows, down to `fewest_rows`. A box has a quarter of those."""
     fewest_rows: int = 600
-    fewest_on_a_grid: int = 200
-    least_effective: float = 0.25
-    """A uniform draw is used while it is worth this share of its size."""
 
     @property
+    def training(self) -> Training:
+        return self.question.training
+
+    @cached_property
     def sites(self) -> SiteIndex:
-        """Rising."""
-        return self._drawn[0]
+        """Rising. They are those of the targets, as far as sensors can read them, and enough that are allowed."""
+        candidates, constraints, among = self.candidates, self.candidates.constraints, self._drawn.sites
+        if candidates.listed is not None:
+            among = among[:0]
+        elif not self.is_own_target:
+            rows, whole = np.concatenate([self._target_rows, *self._box_rows]), candidates.space.field_rows
+            among = candidates.space.sites.of_rows(rows if whole is None else np.flatnonzero(np.isin(whole, rows)))
+        n_allowed = len(among) if constraints.allowed is None else constraints.allowed[among].sum()
+        wanted, extra = max(self._n_rows // candidates.space.sites.probes // 2, 2 * self.n_sensors), among[:0]
+        if n_allowed < wanted:
+            is_allowed = np.ones(candidates.space.sites.size) if constraints.allowed is None else constraints.allowed
+            extra = draw.uniform(np.flatnonzero(is_allowed), wanted, self._generator)
+        return np.unique(np.concatenate([among, extra, constraints.existing]))
+
+    @property
+    def is_own_target(self) -> bool:
+        """Whether the error that counts is that of the rows which sensors could read."""
+        return self.candidates.is_whole_field and self.question.focus is None
 
     @property
     def share(self) -> float:
-        """The mean probability that a site which varies is a target."""
-        return int(np.count_nonzero(self._drawn[1])) / len(self._varying_sites)
+        return self._drawn.share
 
     @cached_property
     def points(self) -> Points:
-        """All rows of the sample's sites, probe by probe; zeros where a variable has none."""
-        space, noise, rows = self.training.space, self.candidates.noise, np.maximum(self._rows, 0)
-        home, geometry = space.runner.home, space.site_geometry(np.tile(self.sites, space.sites.probes))
-        scale = space.scale_at(rows) * home.asarray(self._rows >= 0, "float64")
-        values = self.training.anomalies.rows(rows, weighted=False)
-        values *= cast(scale, values.dtype)[:, None]
-        return Points(
-            values,
-            None if geometry is None else home.asarray(geometry.positions()),
-            None if self.basis is None else double(take(self.basis, rows, axis=1)) * scale,
-            None if noise is None else (home.asarray(noise[rows]) * scale) ** 2,
-            self._rounding(double(take(space.mean, rows)) * scale),
-        )
+        """The rows that the sample's sites read, probe by probe; zeros where a variable has none."""
+        candidates, rows = self.candidates, self.candidates.field_rows(self.sites)
+        points = self._at(np.maximum(rows, 0))
+        if (rows < 0).any():
+            points = points.scaled(backend_of(points.values).asarray(rows >= 0, "float64"))
+        if candidates.noise is None:
+            return points
+        space, own = candidates.space, candidates.space.sites.rows(self.sites).ravel()
+        noise = space.runner.home.asarray(candidates.noise[own] * (own >= 0)) * space.scale_at(np.maximum(own, 0))
+        return replace(points, noise_variance=noise**2)
 
     @cached_property
     def targets(self) -> Points:
         """Each times the root of its weight, so that sums over them need no more."""
-        points = self.points if len(self._target_index) == len(self._rows) else self.points.subset(self._target_index)
-        if self.point_weights is None:
-            return points
-        roots = backend_of(points.values).asarray(np.sqrt(self._weights))
-        basis = None if points.basis is None else points.basis * roots
-        return replace(points, values=points.values * roots[:, None], basis=basis)
+        is_same = np.array_equal(self._target_rows, self.candidates.field_rows(self.sites))
+        points = self.points if is_same else self._at(self._target_rows)
+        return (
+            points if self._drawn.is_uniform else points.scaled(backend_of(points.values).asarray(self._weights**0.5))
+        )
+
+    @cached_property
+    def outputs(self) -> list[Points]:
+        """Each is a series, or some points of a box, and is in the weighted space."""
+        home, boxes, outputs = self.training.space.runner.home, iter(self._boxes), []
+        for output, factor in zip(self.question.outputs, self.question.factors.tolist(), strict=True):
+            series = home.asarray(output.anomalies[None, :] * factor, self.targets.values.dtype)
+            if output.rows is None:
+                outputs.append(Points(series))
+                continue
+            rows, weights = next(boxes)
+            box = self._at(rows).scaled(factor / self.training.space.scale_at(rows))
+            box = replace(box, sums=home.asarray(weights[None, :]))
+            # The draw's own error is taken out, so that the points have the mean of the whole box.
+            outputs.append(replace(box, values=box.values + (series - box.summed(box.values))))
+        return outputs
+
+    @cached_property
+    def focus(self) -> Points:
+        """Targets whose sum of squared errors is what placement and tuning minimise."""
+        question, home = self.question, self.training.space.runner.home
+        if question.focus is None:
+            return self.targets
+        shares = question.shares[: len(question.sizes)] / np.where(question.sizes > 0, question.sizes, 1)
+        weights = shares[self._variables] * self._in_region
+        counted = np.flatnonzero(weights)
+        parts = [self.targets.subset(counted).scaled(home.asarray(weights[counted] ** 0.5))] if len(counted) else []
+        for output, share in zip(self.outputs, question.shares[len(question.sizes) :].tolist(), strict=True):
+            parts += [output.scaled(home.ones(1) * (share * self.share) ** 0.5)] if share else []
+        return Points.joined(parts)
 
     @cached_property
     def point_weights(self) -> HostArray | None:
-        """For each of `points`: `share` / its probability, or 0 if it is no target. None for a uniform draw."""
-        chances = np.tile(self._drawn[1], self.training.space.sites.probes)
-        return None if self._drawn[2] else self.share / np.where(chances > 0, chances, np.inf)
+        """For each of `points`, if they are their own targets: its weight, or 0. None for a uniform draw."""
+        if self._drawn.is_uniform or not self.is_own_target:
+            return None
+        weights = np.zeros(len(self.sites))
+        weights[np.searchsorted(self.sites, self._drawn.sites)] = self.share / self._drawn.chances
+        return np.tile(weights, self.training.space.sites.probes)
 
     def in_units(self, residuals: Array, scored: HostArray) -> Array:
         """The targets' `residuals` at the snapshots `scored`, as they are for the finished estimate."""
-        space, rows, xp = self.training.space, self._rows[self._target_index], namespace(residuals)
+        space, rows, xp = self.training.space, self._target_rows, namespace(residuals)
         if all(domain.is_plain for domain in space.domains):
             return residuals
         scale = or_one(space.scale_at(rows) * space.runner.home.asarray(np.sqrt(self._weights)))[:, None]
@@ -97,7 +143,7 @@ class Sample:
 
     def at(self, members: HostArray) -> Points:
         """The rows that sensors read at `sites[members]`."""
-        probes = np.arange(self.training.space.sites.probes)
+        probes = np.arange(self.candidates.space.sites.probes)
         return self.points.subset((probes[:, None] * len(self.sites) + members).ravel())
 
     def seen_by(self, observation: Observation) -> Points:
@@ -116,13 +162,14 @@ class Sample:
 
         A sensor's own point has little error, and is in the sample for certain.
         """
-        return np.where(np.isin(self._target_index % len(self.sites), members), self.share / self._weights, 1.0)
+        is_read = np.isin(self._target_rows, self.candidates.field_rows(self.sites[members]))
+        return np.where(is_read, self.share / self._weights, 1.0)
 
     def means(self, sums: HostArray, counts: HostArray | int) -> HostArray:
-        """Each variable's mean, from a sum of `counts` values at each target."""
+        """Each variable's mean over any region, from a sum of `counts` values at each target."""
         size = len(self.training.totals)
-        sizes = np.bincount(self._variables, counts * self._weights, size)
-        return np.bincount(self._variables, sums, size) / np.where(sizes > 0, sizes, 1)
+        sizes = np.bincount(self._variables, counts * self._weights * self._in_region, size)
+        return np.bincount(self._variables, sums * self._in_region, size) / np.where(sizes > 0, sizes, 1)
 
     @cached_property
     def was_filled(self) -> Array | None:
@@ -130,69 +177,66 @@ class Sample:
         if not self.training.coverage.n_gaps:
             return None
         runner, observed = self.training.space.runner, self.training.observed.at(columns=self.training.coverage.columns)
-        return runner.home.xp.isnan(runner.gather(observed, self._rows[self._target_index])).mT
+        return runner.home.xp.isnan(runner.gather(observed, self._target_rows)).mT
+
+    def _at(self, rows: RowIndex) -> Points:
+        known, points = self._gathered
+        return points if np.array_equal(rows, known) else points.subset(np.searchsorted(known, rows))
 
     @cached_property
-    def _drawn(self) -> tuple[SiteIndex, HostArray, bool]:
-        """The sites; the probability that each had of being a target, or 0 if it is none; whether that was uniform."""
-        space, constraints, varying = self.training.space, self.candidates.constraints, self._varying_sites
-        generator = np.random.default_rng(self.candidates.options.seed)
-        n_rows = int(np.clip(self.most_values // self.training.n_times, self.fewest_rows, self.most_rows))
-        size = n_rows // space.sites.probes
+    def _gathered(self) -> tuple[RowIndex, Points]:
+        """All rows that it needs, read at once."""
+        space, read = self.training.space, np.maximum(self.candidates.field_rows(self.sites), 0)
+        rows = np.unique(np.concatenate([read, self._target_rows, *self._box_rows]))
+        scale, values = space.scale_at(rows), self.training.anomalies.rows(rows, weighted=False)
+        values *= cast(scale, values.dtype)[:, None]
+        basis = None if self.basis is None else double(take(self.basis, rows, axis=1)) * scale
+        rounding = self._rounding(double(take(space.mean, rows)) * scale)
+        return rows, Points(values, space.positions(rows), basis, rounding=rounding)
 
-        ends = np.searchsorted(varying, space.sites.points.count_before(space.layout.point_offsets[1:-1]))
-        grids = np.split(varying, ends)
-        counts = [max(self.fewest_on_a_grid, size * len(grid) // len(varying)) for grid in grids]
-        pairs = list(zip(grids, counts, strict=True))
-        leverage = self._site_leverage() if any(len(grid) > count for grid, count in pairs) else None
-        is_uniform = leverage is None or all(
-            len(grid) <= count or draw.effective_share(leverage[grid]) >= self.least_effective for grid, count in pairs
-        )
-        if leverage is None or is_uniform:
-            targets = np.concatenate([draw.uniform(grid, count, generator) for grid, count in pairs])
-            chances = np.ones(len(targets))
-        else:
-            drawn = [draw.mixed(leverage[grid], count, generator) for grid, count in pairs]
-            targets = np.concatenate([grid[index] for grid, (index, _) in zip(grids, drawn, strict=True)])
-            chances = np.concatenate([chances for _, chances in drawn])
-        allowed = varying if constraints.allowed is None else np.flatnonzero(constraints.allowed)
-        n_allowed = len(targets) if constraints.allowed is None else constraints.allowed[targets].sum()
-        wanted = max(size // 2, 2 * self.n_sensors)
-        extra = draw.uniform(allowed, wanted, generator) if n_allowed < wanted else allowed[:0]
-        sites = np.unique(np.concatenate([targets, extra, constraints.existing]))
-        by_site = np.zeros(len(sites))
-        by_site[np.searchsorted(sites, targets)] = chances
-        return sites, by_site, is_uniform
+    @cached_property
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(self.candidates.options.seed)
 
-    def _site_leverage(self) -> HostArray:
-        """Each variable has an error figure of its own, so they count alike."""
-        leverage = self.leverage().astype(float)
-        for part in self.training.space.rows.parts:
-            leverage[part] /= leverage[part].sum() or 1.0
-        return self.training.space.sites.largest(leverage)
+    @property
+    def _n_rows(self) -> int:
+        return int(np.clip(self.most_values // self.training.n_times, self.fewest_rows, self.most_rows))
+
+    @cached_property
+    def _drawn(self) -> Drawn:
+        return draw.targets(self.training, self.leverage, self._n_rows, self._generator)
+
+    @cached_property
+    def _boxes(self) -> list[tuple[RowIndex, HostArray]]:
+        """For each output that is a mean of the field: some of its rows, and their weights."""
+        boxes = [(one.rows, one.weights) for one in self.question.outputs if one.rows is not None]
+        return [draw.systematic(rows, weights, self._n_rows // 4) for rows, weights in boxes]  # type: ignore[arg-type]
+
+    @property
+    def _box_rows(self) -> list[RowIndex]:
+        return [rows for rows, _ in self._boxes]
+
+    @cached_property
+    def _target_rows(self) -> RowIndex:
+        rows = self.training.space.sites.rows(self._drawn.sites).ravel()
+        return rows[rows >= 0]
 
     @cached_property
     def _weights(self) -> HostArray:
-        weights = self.point_weights
-        return np.ones(len(self._target_index)) if weights is None else weights[self._target_index]
+        """Of each target: `share` / the probability that it had."""
+        rows = self.training.space.sites.rows(self._drawn.sites)
+        weights = 1.0 if self._drawn.is_uniform else self.share / self._drawn.chances
+        return np.broadcast_to(weights, rows.shape)[rows >= 0]
+
+    @cached_property
+    def _in_region(self) -> HostArray | float:
+        region = self.training.space.region
+        return 1.0 if region is None else to_host(take(region, self._target_rows)).astype(float)
 
     @cached_property
     def _variables(self) -> HostArray:
         ends = [part.stop for part in self.training.space.rows.parts]
-        return np.searchsorted(ends, self._rows[self._target_index], side="right")
-
-    @cached_property
-    def _varying_sites(self) -> SiteIndex:
-        return np.flatnonzero(self.training.space.sites.largest(self.training.varies))
-
-    @cached_property
-    def _rows(self) -> RowIndex:
-        """-1 where a variable has none."""
-        return self.training.space.sites.rows(self.sites).ravel()
-
-    @cached_property
-    def _target_index(self) -> HostArray:
-        return np.flatnonzero(np.tile(self._drawn[1] > 0, self.training.space.sites.probes) & (self._rows >= 0))
+        return np.searchsorted(ends, self._target_rows, side="right")
 
     def _rounding(self, weighted_mean: Array) -> float:
         return self.training.anomalies.epsilon * float(np.abs(to_host(weighted_mean)).max())

@@ -81,8 +81,8 @@ def _harmless_noise(design: Design, units: HostArray) -> float:
     errors = patterns.at(targets).mT @ fitted.solve(
         backend_of(targets.values).asarray(np.diag(units), targets.values.dtype)
     )
-    return validation.pooled(design.mse) / (
-        validation.pooled(validation.sample.means(to_host(row_squares(errors)), 1)) + TINY
+    return validation.of_field(design.mse) / (
+        validation.of_field(validation.sample.means(to_host(row_squares(errors)), 1)) + TINY
     )
 
 

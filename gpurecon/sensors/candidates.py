@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, to_host
+from ..backend import Array, HostArray, take, to_host
+from ..checks import suggestion
 from ..fields.geometry import Geometry
-from ..fields.indices import SiteIndex
-from ..fields.intake import is_path
+from ..fields.indices import RowIndex, SiteIndex
 from ..fields.per_point import at_least_zero, require
 from ..messages import Message, either, keyword, message
 from ..placers import Candidates, Constraints, Placer
 from ..training.space import Space
-from .installed import Installed, located
+from .listed import Listed, located
+from .observation import numbered
 from .point_sensors import PointSensors
 
 
@@ -26,6 +28,7 @@ class SiteOptions:
 
     allowed: Any = None
     existing: Any = None
+    candidates: Any = None
     min_distance: float | None = None
     cost: Any = None
     noise: Any = None
@@ -44,17 +47,24 @@ def allowed_rows(space: Space, options: SiteOptions) -> HostArray:
 
 @dataclass(frozen=True, eq=False)
 class CandidateSet:
-    """`is_eligible` (n,) marks the rows at which the data allow a sensor."""
+    """`is_eligible` (n,) marks the rows of the `field` at which the data allow a sensor."""
 
-    space: Space
+    field: Space
     options: SiteOptions
     is_eligible: HostArray | None = None
+
+    @property
+    def space(self) -> Space:
+        """That of the measured variables, whose sites these are."""
+        return self.field.of_readings
 
     @cached_property
     def constraints(self) -> Constraints:
         options, sites, allowed, cost = self.options, self.space.sites, None, None
         if self.is_eligible is not None and not self.is_eligible.all():
-            allowed = sites.largest(self.is_eligible)
+            allowed = sites.largest(self.measured(self.is_eligible))
+        if self.listed is not None:
+            allowed = np.isin(np.arange(sites.size), self.listed.sites) & (True if allowed is None else allowed)
         if options.allowed is not None or options.cost is not None:
             allowed = ~sites.largest(~allowed_rows(self.space, options)) & (True if allowed is None else allowed)
             if options.cost is not None:
@@ -92,22 +102,61 @@ class CandidateSet:
             else self.space.encoded_noise(at_least_zero(self.space.at_rows(noise, "noise"), "noise"))
         )
 
+    @cached_property
+    def listed(self) -> Listed | None:
+        """With `candidates`: the existing sensors and then the other sites to choose among, each with a name."""
+        if self._candidates is None:
+            return None
+        known = self._existing.followed_by(self._candidates)
+        stations, points = self.space.layout.station_names, self.space.sites.points.original(known.sites)
+        given = [label for label in known.labels if label]
+        if len({label.strip().casefold() for label in given}) < len(given):
+            twin = next(label for label in given if [name.casefold() for name in given].count(label.casefold()) > 1)
+            raise ValueError(message("`existing` and `candidates` both have {!r}, but at different places", twin))
+        numbers = iter(numbered(len(points), tuple(given))[len(given) :])
+        pairs = zip(known.labels, points, strict=True)
+        labels = tuple(label or (stations[point] if stations else next(numbers)) for label, point in pairs)
+        return known._replace(labels=labels)
+
+    def measured(self, values: Array) -> Array:
+        """From (..., n) at the field's rows to the measured ones."""
+        rows = self.space.field_rows
+        return values if rows is None else take(values, rows, axis=-1)
+
+    def field_rows(self, sites: SiteIndex) -> RowIndex:
+        """Those that `sites` read, probe by probe; -1 where a variable has none."""
+        rows, whole = self.space.sites.rows(sites).ravel(), self.space.field_rows
+        return rows if whole is None else np.where(rows < 0, -1, whole[rows])
+
     def on_modes(self, modes: Array, std: Array | None = None) -> Candidates:
         """What a placer sees of weighted `modes` (..., K, n), whose coefficients have the deviations `std`."""
         sites, variance = self.space.sites, None
         if self.noise is not None:
             scale = 1.0 if self.space.scale is None else to_host(self.space.scale)
             variance = sites.arrange(self.space.runner.home.asarray((self.noise * scale) ** 2))
-        return Candidates(sites.arrange(modes), sites.probes, std, variance, self.options.seed)
+        seen = Candidates(sites.arrange(self.measured(modes)), sites.probes, std, variance, self.options.seed)
+        return seen if self.is_whole_field else replace(seen, n_rows=modes.shape[-1], is_listed=self.listed is not None)
 
-    def sensors_at(self, sites: SiteIndex) -> PointSensors:
-        points = self.space.sites.points.original(sites)
+    @property
+    def is_whole_field(self) -> bool:
+        """Whether, constraints aside, every row could be read."""
+        return self.listed is None and self.field.measured is None
+
+    def sensors_at(self, sites: SiteIndex, n_removed: int = 0) -> PointSensors:
+        """Of listed sites, the last `n_removed` are marked so."""
+        points, statuses = self.space.sites.points.original(sites), tuple[str, ...]()
         known, stations = self._existing, self.space.layout.station_names
-        count, labels = len(known.sites), known.labels
+        if self.listed is not None:
+            order = np.argsort(self.listed.sites)
+            known = self.listed.at(order[np.searchsorted(self.listed.sites, sites, sorter=order)])
+            n_chosen = len(sites) - n_removed - self.n_existing
+            statuses = ("kept",) * self.n_existing + (self._chosen_status,) * n_chosen + ("removed",) * n_removed
+        labels = known.labels
         if stations is not None:
             labels = (*labels, *(stations[point] for point in points[len(labels) :]))
+        geometry = self.space.site_geometry(sites)
         return PointSensors(
-            self.space, points, self.space.site_geometry(sites), known.moved, labels, count, known.positions
+            self.space, points, geometry, known.moved, labels, self.n_existing, known.positions, statuses
         )
 
     def check_count(self, count: int) -> None:
@@ -115,7 +164,9 @@ class CandidateSet:
             text = "`n_sensors`={} counts the {} existing sensors too, so must be at least that"
             raise ValueError(message(text, count, self.n_existing))
         if count > self.n_open:
-            why = f"{self.n_open} of the {self.space.layout.point_offsets[-1]} points are allowed, have data and vary"
+            among = f"{self.space.layout.point_offsets[-1]} points"
+            among = among if self.listed is None else f"{len(self.listed.sites)} listed sites"
+            why = f"{self.n_open} of the {among} are allowed, have data and vary"
             raise _too_many(count, self.n_open, why)
 
     def check_placed(self, sites: SiteIndex, count: int) -> None:
@@ -146,13 +197,41 @@ class CandidateSet:
         return replace(self.constraints, positions=geometry.positions())
 
     @cached_property
-    def _existing(self) -> Installed:
+    def _existing(self) -> Listed:
         existing = self.options.existing
-        if existing is None:
-            return Installed(np.empty(0, np.int64))
-        if not (hasattr(existing, "keys") or is_path(existing)) and to_host(existing).ndim < 2:
-            return Installed(self.sites_of(existing, "existing"))
-        return located(self.space, self._located(message("`existing`, given as coordinates,")), existing)
+        return Listed(np.empty(0, np.int64)) if existing is None else self._stations(existing, "existing")
+
+    @cached_property
+    def _candidates(self) -> Listed | None:
+        if self.options.candidates is None:
+            return None
+        if not len((listed := self._stations(self.options.candidates, "candidates")).sites):
+            raise ValueError(message("`candidates` is empty; list the sites to choose among"))
+        return listed
+
+    @cached_property
+    def _chosen_status(self) -> str:
+        """The list is of installed stations, unless it says otherwise, or the existing ones are not in it."""
+        assert self._candidates is not None
+        given = self.options.candidates
+        if isinstance(given, dict) and "installed" in given:
+            return "kept" if np.all(given["installed"]) else "new"
+        return "new" if self.n_existing and not np.isin(self._existing.sites, self._candidates.sites).any() else "kept"
+
+    def _stations(self, given: Any, option: str) -> Listed:
+        if hasattr(given, "keys") or isinstance(given, str | os.PathLike) or (given := to_host(given)).ndim > 1:
+            geometry = self._located(message("{}, given as coordinates,", keyword(option)))
+            return located(self.space, geometry, given, option)
+        if given.dtype.kind not in "OUT":
+            return Listed(self.sites_of(given, option))
+        points = {name: point for point, name in enumerate(self.space.layout.station_names or ())}
+        if option == "existing" and (listed := self._candidates) is not None and listed.labels:
+            points = dict(zip(listed.labels, self.space.sites.points.original(listed.sites).tolist(), strict=True))
+        for name in given.tolist():
+            if name not in points:
+                hint = suggestion(str(name), list(points))
+                raise ValueError(message("{} names {!r}{}, but no station is called so", keyword(option), name, hint))
+        return Listed(self.sites_of([points[name] for name in given.tolist()], option))
 
     def _located(self, what: Message) -> Geometry:
         if (geometry := self.space.site_geometry()) is None:

@@ -19,7 +19,7 @@ from ..training.space import Space, refuse_infinity
 @dataclass(frozen=True, eq=False)
 class Observation(ABC):
     """A channel is one variable at one sensor. Readings are held as one matrix of the C channels that have data,
-    variable by variable.
+    variable by variable. `space` is that of the measured variables; `apply` and `read` also take the whole field.
     """
 
     space: Space

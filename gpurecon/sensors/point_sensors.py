@@ -26,8 +26,9 @@ _SINGLE, _DOUBLE = 1e-7, 1e-12
 class PointSensors(Observation):
     """Sensors at `points`, best first, which `geometry` locates.
 
-    The first `n_installed` were there before. If they were given by coordinates, `true_positions` has those by name,
-    and `moved` is how far each lies from its point. `labels` are the caller's names for the first sensors.
+    The first `n_installed` were there before. If the first were given by coordinates, `true_positions` has those by
+    name, and `moved` is how far each lies from its point. `labels` are the caller's names for the first sensors.
+    Sensors chosen from a list have `statuses`: "kept", "new" or "removed".
     """
 
     points: PointIndex
@@ -36,6 +37,7 @@ class PointSensors(Observation):
     labels: tuple[str, ...] = ()
     n_installed: int = 0
     true_positions: dict[str, HostArray] | None = None
+    statuses: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -76,17 +78,17 @@ class PointSensors(Observation):
         return to_host(self.scale) / np.array(self.space.factors)[self.channel_variables]
 
     def apply(self, values: Array) -> Array:
-        return double(take(values, self.rows, axis=-1))
+        return double(take(values, self._rows_among(values.shape[-1]), axis=-1))
 
     def training_anomalies(self, anomalies: Anomalies) -> Array:
-        values = anomalies.rows(self.rows, weighted=False)
+        values = anomalies.rows(self._rows_among(anomalies.matrix.shape[0]), weighted=False)
         return values * cast(self.scale, values.dtype)[:, None]
 
     def noise(self, option: Any) -> HostArray:
         return self.space.encoded_noise(at_least_zero(self.space.at_rows(option, "noise"), "noise"))[self.rows]
 
     def positions(self) -> HostArray | None:
-        return None if self.geometry is None else self.geometry.at(self.channel_sensors).positions()
+        return None if self.geometry is None else to_host(self.space.positions(self.rows))
 
     def limits(self, extremes: HostArray) -> HostArray:
         return extremes[self.channel_variables]
@@ -95,13 +97,14 @@ class PointSensors(Observation):
         return f"{super().describe(sensor)} (row {sensor} of the readings, point {self.points[sensor]})"
 
     def remarks(self) -> list[str]:
-        if self.moved is None or self.geometry is None:
+        if self.moved is None or self.geometry is None or np.isnan(self.moved).all():
             return []
-        gaps = [f"{self._moved.max():.3g}{' km' * self.geometry.on_sphere}"]
+        gaps = [f"{np.nanmax(self._moved):.3g}{' km' * self.geometry.on_sphere}"]
         for name, given in (self.true_positions or {}).items():
             if name not in self.geometry.names and (gap := np.abs(self._nearest[name][: len(given)] - given)).size:
                 gaps += [f"{np.nanmax(gap):.3g} in {name}"] if (gap > 1e-6 * np.abs(given)).any() else []
-        return [f"Existing sensors were moved to points with data, by at most {' and '.join(gaps)}"]
+        kind = "Listed" if self.statuses else "Existing"
+        return [f"{kind} sensors were moved to points with data, by at most {' and '.join(gaps)}"]
 
     def columns(self) -> dict[str, Any]:
         """Installed sensors have their true coordinates, with those of the point that stands for each beside them."""
@@ -110,7 +113,9 @@ class PointSensors(Observation):
             # Through text, single precision's 0.1 becomes that of double precision.
             columns[name] = columns[name].astype(str).astype(float)
             np.copyto(columns[name][: len(values)], values, where=~np.isnan(values))
-        if self.n_installed:
+        if self.statuses:
+            columns["status"] = np.array(self.statuses)
+        elif self.n_installed:
             columns["installed"] = np.arange(self.size) < self.n_installed
         columns |= {f"nearest_{name}": self._nearest[name] for name in given}
         if self.moved is not None:
@@ -151,7 +156,7 @@ class PointSensors(Observation):
                         columns[name] = (
                             _tidied(own, np.nanmax(np.abs(values)) * _DOUBLE) if own.dtype.kind == "f" else own
                         )
-        reserved = ("name", "rank", "index", "importance", "installed")
+        reserved = ("name", "rank", "index", "importance", "installed", "status")
         return {f"grid_{name}" if name in reserved else name: values for name, values in columns.items()}
 
     @cached_property
@@ -161,8 +166,13 @@ class PointSensors(Observation):
         found = [layout.points_of(self.points, number) for number in range(len(layout.variables))]
         return [(sensors, rows.find(flat + start)) for (sensors, flat), start in zip(found, rows.offsets, strict=False)]
 
+    def _rows_among(self, count: int) -> RowIndex:
+        """Among the `count` rows of the measured variables, or of all."""
+        whole = self.space.field_rows
+        return self.rows if whole is None or count == self.space.rows.size else whole[self.rows]
+
     def _read(self, matrix: Matrix) -> Array:
-        return self.space.runner.gather(matrix, self.rows)
+        return self.space.runner.gather(matrix, self._rows_among(matrix.shape[0]))
 
     def _row_of(self, channel: int) -> int | None:
         return int(self.space.rows.original(self.rows[channel]))

@@ -16,6 +16,7 @@ from ..model.summary import numbers
 from ..selection.design import Design
 from ..selection.history import with_history
 from ..training.prepare import opened, prepare
+from ..training.question import Question
 
 # The estimate is tuned afresh whenever the count has grown by this factor.
 _RETUNE = 1.4
@@ -23,7 +24,7 @@ _RETUNE = 1.4
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SensorCurve:
-    """Cross-validated RMSE, as host arrays along `n_sensors`; each is a dict of those for several variables."""
+    """Cross-validated RMSE, as host arrays along `n_sensors`; dicts of those by variable and output, if several."""
 
     n_sensors: HostArray
     rmse: dict[str, Any]
@@ -98,29 +99,28 @@ def sensor_curve(
         raise ValueError(f"give either placer, or placers as a list of one or more; got placers={placers!r}")
     cases = [replace(given, placer=placer) for placer in placers or [given.placer]]
     with opened(data, given, given.demand) as (snapshots, runner):
-        errors, sensors, training = {}, {}, prepare(snapshots, runner, given, given.demand)
+        errors, sensors, question = {}, {}, Question.of(prepare(snapshots, runner, given, given.demand), given)
         for case in cases:
-            problem, name = Problem.of(training, case, must_fit=False), name_of(case.placer)
+            problem, name = Problem.of(question, case, must_fit=False), name_of(case.placer)
             problem.validation.require_enough("the curve")
             counts = np.arange(max(1, problem.counts.least), problem.n_sensors + 1)
             if n_counts is not None and n_counts < len(counts):
                 counts = np.unique(np.geomspace(counts[-1], counts[0], n_counts).round().astype(int))
             errors[name], sensors[name] = _errors(problem, counts)
-        projection = training.rmse(problem.validation.projection(problem.n_sensors))[counts - 1]
-    by_variable = snapshots.layout.by_variable
-    rmse = {name: by_variable(list(values.T)) for name, values in errors.items()}
-    return SensorCurve(counts, rmse, by_variable(list(projection.T)), sensors)
+        projection = question.rmse(problem.validation.projection(problem.n_sensors))[counts - 1]
+    rmse = {name: question.by_target(list(values.T)) for name, values in errors.items()}
+    return SensorCurve(counts, rmse, question.by_target(list(projection.T)), sensors)
 
 
 def _errors(problem: Problem, counts: HostArray) -> tuple[HostArray, HostArray]:
-    """The RMSE as (counts, variables), and the sensors of the whole record."""
-    design, is_nested = problem.design(problem.n_sensors, in_time=False), problem.options.placer_entry.is_nested
+    """The RMSE as (counts, targets), and the sensors of the whole record."""
+    design, is_nested = problem.design(problem.n_sensors, in_time=False), problem.is_nested
     validation = design.validation
     trials = None
     if is_nested and design.placement is not None:
         trials = [trial.condensed(design.estimator) for trial in validation.trials(design.placement)]
-    sites = problem.training.space.sites.points.find(design.observation.indices)
-    errors, tuned_at = np.full((len(counts), len(problem.training.totals)), np.nan), 0
+    sites = problem.candidates.space.sites.points.find(design.observation.indices)
+    errors, tuned_at = np.full((len(counts), len(validation.sample.question.names)), np.nan), 0
     for row, count in enumerate(counts[counts <= len(sites)].tolist()):
         report("tracing the curve", row + 1, len(counts))
         sensors, untuned = problem.candidates.sensors_at(sites[:count]), problem.estimator(count)
@@ -144,5 +144,5 @@ def _errors(problem: Problem, counts: HostArray) -> tuple[HostArray, HostArray]:
             mse = validation.cross_validate(
                 estimator, validation.trials(tuned.placement or tuned.sensors), finished=True
             )
-        errors[row] = problem.training.rmse(mse)
+        errors[row] = validation.sample.question.rmse(mse)
     return errors, design.observation.indices

@@ -19,7 +19,6 @@ from ..fields.geometry import geometry_of
 from ..fields.per_point import at_least_zero, per_row
 from ..fields.snapshots import Snapshots, training_snapshots
 from ..linalg.basics import cast
-from ..linalg.rank import TINY
 from .coverage import Coverage, coverage_of
 from .domain import domains_of, encoded, transforms_of
 from .inspection import Inspection, inspect
@@ -90,11 +89,6 @@ class Training:
             gram=sum(grams[1:], grams[0]) if grams else None,
             precise=self.inspection.is_precise,
         )
-
-    def rmse(self, mse: HostArray) -> HostArray:
-        """From each variable's MSE in the weighted space, over the points that vary, to its RMSE in its own units."""
-        counts = np.array([self.varies[part].sum() for part in self.space.rows.parts])
-        return np.sqrt(mse * counts / (self.space.weight_sums + TINY))
 
     def check_unchanged(self) -> None:
         self.inspection.check_unchanged(self.space.runner)

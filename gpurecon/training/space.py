@@ -22,6 +22,7 @@ from ..backend import (
     compress,
     expand_masked,
     host_dtype,
+    moved,
     namespace,
     take,
     to_host,
@@ -53,6 +54,45 @@ class Space:
     """Of every row, kept or not, where the caller gave them."""
     domains: tuple[Domain, ...] = ()
     """For each variable. The mean and all patterns are those of its encoded values."""
+    measured: tuple[int, ...] | None = None
+    """The variables that sensors read, by number; None for all."""
+    region: Array | None = None
+    """(n,): each row's weight in the error figures, up to 1, if the focus is a part of the field."""
+    field_rows: RowIndex | None = None
+    """Only in a space `of_readings`: where its rows lie among those of all variables."""
+
+    @cached_property
+    def of_readings(self) -> Space:
+        """That of the measured variables alone. Sensors, their sites and their readings are counted in it."""
+        if (numbers := self.measured) is None:
+            return self
+        whole, layout = self.rows, self.layout
+        rows = np.concatenate([np.arange(whole.parts[n].start, whole.parts[n].stop) for n in numbers])
+        points = np.concatenate([np.arange(*whole.offsets[n : n + 2]) for n in numbers])
+        layout = replace(layout, variables=tuple(layout.variables[n] for n in numbers))
+        return Space(
+            layout,
+            Axis.of([variable.size for variable in layout.variables]).keep(np.flatnonzero(whole.is_kept[points])),
+            self.runner,
+            take(self.mean, rows),
+            None if self.scale is None else take(self.scale, rows),
+            tuple(self.factors[n] for n in numbers),
+            self.coords and self.coords.at(points),
+            tuple(self.domains[n] for n in numbers),
+            field_rows=rows,
+        )
+
+    def of_measured(self, by_variable: HostArray) -> HostArray:
+        """The entries of the measured variables."""
+        return by_variable if self.measured is None else by_variable[list(self.measured)]
+
+    @cached_property
+    def in_region(self) -> Space:
+        """With the weights that the error figures are averaged by."""
+        if self.region is None:
+            return self
+        roots = self.region**0.5
+        return replace(self, scale=roots if self.scale is None else self.scale * roots, region=None)
 
     @property
     def is_encoded(self) -> bool:
@@ -89,8 +129,8 @@ class Space:
     def on(self, runner: Runner) -> Space:
         if runner == self.runner:
             return self
-        scale = None if self.scale is None else runner.home.asarray(self.scale)
-        return replace(self, runner=runner, mean=runner.home.asarray(self.mean), scale=scale)
+        mean, scale, region = moved([self.mean, self.scale, self.region], runner.home)
+        return replace(self, runner=runner, mean=mean, scale=scale, region=region)
 
     def scale_at(self, rows: RowIndex) -> Array:
         """(P,), in double precision."""
@@ -167,6 +207,11 @@ class Space:
             require(values, np.isfinite(values), "coords", "finite")
         return geometry
 
+    def positions(self, rows: RowIndex | None = None) -> Array | None:
+        """Cartesian, (d, n), of the kept `rows`, by default all."""
+        points = self.rows.kept if rows is None else self.rows.original(rows)
+        return self.geometry and self.geometry.at(points).positions(self.runner.home)
+
     def site_geometry(self, sites: SiteIndex | None = None) -> Geometry | None:
         """Of `sites`, by default all."""
         if self.geometry is None or (sites is None and self.sites.probes == 1):
@@ -194,8 +239,9 @@ def refuse_infinity(matrix: Matrix, layout: Layout, row: int | None = None) -> V
     """The error for data that hold an infinite value, at the original `row` if known."""
     where = "the data"
     if row is not None:
-        number = int(np.searchsorted(matrix.rows.offsets, row, side="right")) - 1
-        where = f"{layout.variables[number].title}, at point {row - matrix.rows.offsets[number]}"
+        offsets = Axis.of([variable.size for variable in layout.variables]).offsets
+        number = int(np.searchsorted(offsets, row, side="right")) - 1
+        where = f"{layout.variables[number].title}, at point {row - offsets[number]}"
     return ValueError(f"there is an infinite value (inf) in {where}; mark missing values with NaN")
 
 

@@ -12,7 +12,6 @@ from itertools import takewhile
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
-from bs4 import UnicodeDammit
 
 from ..atomic import PathLike
 from ..sources import local
@@ -172,6 +171,8 @@ def read_sheet(path: PathLike, known: Callable[[str], float], expected: str) -> 
 
 def decoded(data: bytes) -> str:
     """Text as editors and spreadsheets save it: UTF-8, UTF-16, or Excel's Windows-1252."""
+    from bs4 import UnicodeDammit
+
     return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
 
 
