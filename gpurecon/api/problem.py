@@ -109,7 +109,7 @@ class Problem:
     @property
     def is_nested(self) -> bool:
         """Whether fewer sensors are the first of more."""
-        return self.options.placer_entry.is_nested and self.candidates.listed is None
+        return self.options.placer_entry.is_nested and not self.validation.sample.is_short_list
 
     def placer_name(self, count: int) -> str:
         if self.measurement is not None:

@@ -21,8 +21,6 @@ class Shortlists:
     """The sites among which a greedy placer takes several steps."""
     panel: int = 24
     """The modes that DEIM eliminates at once, so that most of its arithmetic is matrix products."""
-    listed: int = 600
-    """The readings of listed sites among which the variance placer also eliminates and exchanges."""
     first_round: int = 48
     """The sites that MCN judges exactly at first, at any size. With several probes each takes an SVD, so a sixth."""
 
@@ -62,8 +60,8 @@ class Candidates:
     """Of the field that the modes are orthonormal over, if it has more than the candidates read."""
     focus: Array | None = None
     """(..., t, K): the targets whose error counts, in terms of the modes; None for the whole field."""
-    is_listed: bool = False
-    """Whether the caller listed the sites, so that a short list is worth more than a greedy search."""
+    is_short_list: bool = False
+    """Whether the sites are few enough, and the question particular enough, for more than a greedy search."""
 
     @property
     def n_sites(self) -> int:
@@ -74,8 +72,8 @@ class Candidates:
         return tuple(self.modes.shape[:-2])
 
     @property
-    def is_short_list(self) -> bool:
-        return self.is_listed and self.modes.shape[-1] <= self.shortlists.listed
+    def has_focus(self) -> bool:
+        return self.focus is not None or self.targets is not None
 
     def rows(self, sites: HostArray) -> HostArray:
         """The columns of `modes` that `sites` read, variable by variable."""

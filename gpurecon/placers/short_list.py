@@ -17,6 +17,8 @@ from ..linalg.basics import adjoint
 from .candidates import Constraints
 from .spacing import Spacing
 
+SHORT_LIST = 600
+"""The most readings in a short list."""
 # All subsets are tried if their covariances have no more values than this.
 _MOST_TRIED = 2**17
 # Shares of the readings' mean variance, and of what is explained, that keep rounding from deciding.

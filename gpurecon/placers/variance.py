@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..backend import (
     namespace,
     one_blas_thread,
     sum_of_products,
+    take,
     to_host,
 )
 from ..linalg.basics import (
@@ -33,7 +35,11 @@ from ..linalg.basics import (
 )
 from .candidates import Candidates, Constraints
 from .greedy import select
-from .short_list import ShortList
+from .picker import each_basis
+from .short_list import SHORT_LIST, ShortList
+
+# With a focus, the short list has this many sites, and four for each sensor.
+_LISTED = 60
 
 
 def variance(candidates: Candidates, constraints: Constraints, count: int) -> HostArray:
@@ -52,15 +58,20 @@ def variance_on_covariance(candidates: Candidates, constraints: Constraints, cou
 def _place(
     kind: type[_OnModes | _OnCovariance], candidates: Candidates, constraints: Constraints, count: int
 ) -> HostArray:
-    if not candidates.is_short_list or constraints.cost is not None:
+    """A greedy choice is short-sighted for a few targets. So for those, it only draws up a short list."""
+    n_listed, is_short = _LISTED + 4 * count, candidates.is_short_list
+    is_worth = is_short or (candidates.has_focus and n_listed * candidates.probes <= SHORT_LIST)
+    if not is_worth or constraints.cost is not None:
         return select(lambda candidates: kind(candidates, count), candidates, constraints, count)
-    rule = kind(candidates, count)
-    greedy = select(lambda _: rule, candidates, constraints, count)
-    among, across, noise = map(to_host, rule.covariances(candidates))
-    lists = [ShortList.of(among[n], across[n], noise[n], candidates.probes) for n in np.ndindex(candidates.batch)]
+    if candidates.batch:
+        return each_basis(partial(_place, kind), candidates, constraints, count)
+    rule = kind(candidates, count if is_short else n_listed)
+    greedy = select(lambda _: rule, candidates, constraints, count if is_short else n_listed)
+    sites = np.arange(candidates.n_sites) if is_short else np.sort(greedy)
+    among, across, noise = map(to_host, rule.covariances(candidates, sites))
+    short_list = ShortList.of(among, across, noise, candidates.probes)
     with one_blas_thread():
-        best = [one.best(sites, constraints) for one, sites in zip(lists, np.atleast_2d(greedy), strict=True)]
-    return np.reshape(best, greedy.shape)
+        return sites[short_list.best(np.searchsorted(sites, greedy[:count]), constraints.subset(sites))]
 
 
 class _Posterior:
@@ -107,11 +118,12 @@ class _Posterior:
         losses = real(conj(along[..., :1, :]) * along)
         return state[0] - losses[..., 1, :], state[1] - losses[..., 0, :]
 
-    def covariances(self, candidates: Candidates) -> tuple[Array, Array, Array]:
-        """The prior among the rows (..., n, n) and between the targets and them (..., t, n), and their noise."""
-        return *self._covariances(candidates), self._error_variance(candidates.noise_variance)
+    def covariances(self, candidates: Candidates, sites: HostArray) -> tuple[Array, Array, Array]:
+        """The prior among the rows of `sites` (n, n) and between the targets and them (t, n), and their noise."""
+        some = candidates.subset(sites)
+        return *self._covariances(double(some.modes), candidates.rows(sites)), self._error_variance(some.noise_variance)
 
-    def _covariances(self, candidates: Candidates) -> tuple[Array, Array]:
+    def _covariances(self, columns: Array, rows: HostArray) -> tuple[Array, Array]:
         raise NotImplementedError
 
     def _weighted(self, gain: Array) -> tuple[Array, Array | None]:
@@ -156,9 +168,9 @@ class _OnModes(_Posterior):
         shared = adjoint(sampled) * self._prior - adjoint(gains @ sampled) @ gains
         return shared, shared @ sampled
 
-    def _covariances(self, candidates: Candidates) -> tuple[Array, Array]:
-        across = self._prior.mT * (modes := double(candidates.modes))
-        return adjoint(modes) @ across, across if self._focus is None else self._focus @ across
+    def _covariances(self, columns: Array, rows: HostArray) -> tuple[Array, Array]:
+        across = self._prior.mT * columns
+        return adjoint(columns) @ across, across if self._focus is None else self._focus @ across
 
     def _weighted(self, gain: Array) -> tuple[Array, Array | None]:
         return (gain, None) if self._focus is None else ((gain @ adjoint(self._focus)) @ self._focus, gain)
@@ -200,9 +212,9 @@ class _OnCovariance(_Posterior):
         shared = double(prior) * self._unit[..., None] - adjoint(column(gains, row)) @ gains
         return shared, column(shared, row)
 
-    def _covariances(self, candidates: Candidates) -> tuple[Array, Array]:
-        prior = double(self._prior) * self._unit[..., None]
-        return prior[..., : self._size, :], prior if self._weights is None else prior * self._weights[:, None] ** 0.5
+    def _covariances(self, columns: Array, rows: HostArray) -> tuple[Array, Array]:
+        prior = columns * self._unit
+        return take(prior, rows), prior if self._weights is None else prior * self._weights[:, None] ** 0.5
 
     def _weighted(self, gain: Array) -> tuple[Array, Array | None]:
         weighted = gain if self._weights is None else gain * self._weights

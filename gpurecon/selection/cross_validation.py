@@ -171,9 +171,9 @@ class CrossValidation:
         If `finished`, it is that of the estimate as users get it: within its bounds, and with no transform.
         """
         predictions = (estimator.predict_held_out(self.inside_modes(estimator, trial.split)) for trial in trials)
-        return self.judged(trials, (prediction.residuals for prediction in predictions), finished=finished)
+        return self._judged(trials, (prediction.residuals for prediction in predictions), finished=finished)
 
-    def judged(
+    def _judged(
         self, trials: Sequence[Trial], residuals: Iterable[Callable[[Points], Array]], *, finished: bool
     ) -> HostArray:
         """The same from a function for each trial that gives its `residuals` at any targets."""
@@ -187,7 +187,7 @@ class CrossValidation:
     def baseline(self) -> HostArray:
         """The same for the training mean alone, or with `harmonics` for the climatology, as finished."""
         trials = self.trials(self.sample.targets)
-        return self.judged(trials, [partial(_unpredicted, trial.split.fold) for trial in trials], finished=True)
+        return self._judged(trials, [partial(_unpredicted, trial.split.fold) for trial in trials], finished=True)
 
     def projection(self, most: int) -> HostArray:
         """(most, targets): the same for whole snapshots projected on the fold's first 1, 2, ... modes."""

@@ -94,6 +94,9 @@ def _assess(
     ratios = (
         np.ones(variables.stop) if design.placement is None else _ratio(design.mse, design.flattered_mse)[variables]
     )
+    if validation.sample.question.focus:
+        # Each fold's sensors may happen to suit what is outside the focus, or in a small one, far better.
+        ratios = np.maximum(ratios, 1)
     ratios, finished = ratios * design.learning, squares if finished is None else finished
     bars = calibration.bars(space, squares, counts, len(scored), _degrees(design, screen), ratios)
     expected = np.sqrt(calibration.mse(space.in_region, finished, counts) * ratios)

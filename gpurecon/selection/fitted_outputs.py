@@ -13,6 +13,7 @@ from ..estimators.patterns import Patterns
 from ..fields.layout import Layout, Variable
 from ..linalg.basics import double
 from ..linalg.decompose import regression
+from ..linalg.rank import TINY
 from ..training.domain import Domain
 from ..training.space import Space
 from .design import Design
@@ -80,13 +81,17 @@ def fitted_outputs(
     def rmse(mse: HostArray) -> HostArray:
         return question.rmse(mse)[-len(series) :]
 
-    expected = rmse(design.mse * design.learning)
+    # Sensors flatter what they were chosen for. Any other output is like a point of the field.
+    flattery = validation.of_field(design.mse) / (validation.of_field(design.flattered_mse) or 1.0)
+    mse = np.where(question.shares > 0, design.mse, design.flattered_mse * flattery)
+    mse = np.maximum(mse, design.flattered_mse) * design.learning
+    expected = rmse(mse)
     known = ErrorBars(
         expected * Calibration().widening(degrees),
         expected,
         rmse(replace(validation, harmonics=seasons.harmonics).baseline()),
         to_host(errors.readings_root),
-        rmse(design.within_runs.mse * design.learning) if validation.holds_out_runs else None,
+        rmse(mse * design.within_runs.mse / (design.mse + TINY)) if validation.holds_out_runs else None,
     )
     courses = to_host(modes.kept.coefficients)
     on_modes = regression(series, courses)

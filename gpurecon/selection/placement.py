@@ -56,7 +56,8 @@ class Placement:
         else:
             scale = candidates.field.scale
             seen = seen_on(modes.given.patterns * (1 if scale is None else scale))
-        seen = replace(seen, seed=seen.seed if seed is None else seed)
+        is_short = candidates.is_short_list(has_focus=focus is not None)
+        seen = replace(seen, seed=seen.seed if seed is None else seed, is_short_list=is_short)
         with small_algebra(seen.modes):
             whole = None if focus is None else partial(seen_on, *modes.leading(modes.rank))
             placed = self.run(seen, constraints, whole)
@@ -132,7 +133,7 @@ class SamplePlacer:
     def _candidates(self, modes: Array, std: Array | None, noise_variance: Array | None) -> Candidates:
         candidates = self.modes.sample.candidates
         probes, seed = candidates.space.sites.probes, candidates.options.seed
-        return Candidates(modes, probes, std, noise_variance, seed, is_listed=candidates.listed is not None)
+        return Candidates(modes, probes, std, noise_variance, seed, is_short_list=self.modes.sample.is_short_list)
 
 
 def _fewest_rows(focus: Array) -> Array:

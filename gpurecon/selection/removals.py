@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..backend import Array, HostArray
+from ..backend import HostArray, to_host
 from ..estimators.points import Points
-from ..estimators.protocol import Estimator
+from ..estimators.protocol import Estimator, Split
+from ..linalg.basics import adjoint, conj, real, squared
 from ..placers import PLACERS, Constraints
-from ..placers.candidates import Shortlists
 from ..sensors.point_sensors import PointSensors
-from .cross_validation import CrossValidation, Trial
+from .cross_validation import CrossValidation
 from .design import Design
 from .placement import Placement
 
@@ -31,9 +30,9 @@ class Removals:
 
 def removals(design: Design, untuned: Estimator, expected: HostArray) -> Removals | None:
     """None unless the sensors come from a short list. `expected` is the design's own RMSE, by target."""
-    validation, sample = design.validation, design.validation.sample
+    validation, sample = (design.instant or design).validation, design.validation.sample
     candidates = sample.candidates
-    if candidates.listed is None or len(sample.sites) * candidates.space.sites.probes > Shortlists.listed:
+    if candidates.listed is None or not sample.is_short_list:
         return None
     kept = candidates.space.sites.points.find(design.observation.indices)
     if (n_removed := len(sample.sites) - len(kept)) <= 0:
@@ -45,7 +44,7 @@ def removals(design: Design, untuned: Estimator, expected: HostArray) -> Removal
     if not validation.has_enough:
         return Removals(network, np.full((n_removed + 1, len(expected)), np.nan))
     sensors = sample.seen_by(network)
-    estimator = validation.tuned(untuned, sensors) if design.instant is None else design.estimator
+    estimator = validation.tuned(untuned, sensors)
     is_gone = network.channel_sensors >= np.arange(len(kept), network.size + 1)[:, None]
     rmse = sample.question.rmse(_mse_without(validation, estimator, sensors, is_gone))
     # Sites that were chosen on this record flatter it, and the more so the fewer of the list they are.
@@ -55,24 +54,17 @@ def removals(design: Design, untuned: Estimator, expected: HostArray) -> Removal
 
 def _mse_without(validation: CrossValidation, estimator: Estimator, sensors: Points, is_gone: HostArray) -> HostArray:
     """For each row of `is_gone` (cases, C). Sensors that are gone are as good as down, so one fit serves all cases."""
-    trials, home = validation.trials(sensors), validation.sample.training.space.runner.home
-
-    def in_fold(trial: Trial) -> list[Callable[[Points], Array]]:
-        split = validation.inside_modes(estimator, trial.split)
+    sample, squares = validation.sample, []
+    home, targets = sample.training.space.runner.home, [*sample.variables, *sample.outputs]
+    for fold in validation.folds:
+        split, xp = validation.inside_modes(estimator, Split(fold, sensors)), home.xp
         fitted, rule = estimator.fit(split)
-        known = {
-            one: (one.summed(split.fold.held_out(one.values)), one.summed(rule.at(one).mT))
-            for one in (trial.targets, *trial.outputs)
-        }
-
-        def residuals(mask: HostArray) -> Callable[[Points], Array]:
-            values = home.xp.where(home.asarray(mask)[:, None], home.xp.nan, sensors.values)
-            coefficients = estimator.held_out_coefficients(
-                fitted, replace(split, sensors=replace(sensors, values=values))
-            )
-            return lambda targets: known[targets][0] - known[targets][1] @ coefficients
-
-        return list(map(residuals, is_gone))
-
-    cases = zip(*map(in_fold, trials), strict=True)
-    return np.array([validation.judged(trials, case, finished=False) for case in cases])
+        readings = xp.where(home.asarray(is_gone.T[..., None]), xp.nan, split.held_out_readings()[:, None, :])
+        coefficients = fitted.coefficients(xp.reshape(readings, (readings.shape[0], -1)))
+        coefficients = xp.moveaxis(xp.reshape(coefficients, (-1, *readings.shape[1:])), 1, 0)
+        for one in targets:
+            patterns, truth = one.summed(rule.at(one).mT), one.summed(fold.held_out(one.values))
+            # |truth - patterns c|^2, multiplied out, so that a case costs nothing for each point.
+            slopes = (adjoint(patterns) @ patterns) @ coefficients - 2 * adjoint(patterns) @ truth
+            squares.append(to_host(xp.sum(real(conj(coefficients) * slopes), axis=(1, 2)) + xp.sum(squared(truth))))
+    return np.abs(np.reshape(squares, (-1, len(targets), len(is_gone))).sum(axis=0).T) / len(validation.scored)

@@ -63,6 +63,10 @@ class Sample:
         return self.candidates.is_whole_field and self.question.focus is None
 
     @property
+    def is_short_list(self) -> bool:
+        return self.candidates.is_short_list(has_focus=self.question.focus is not None)
+
+    @property
     def share(self) -> float:
         return self._drawn.share
 
@@ -87,6 +91,14 @@ class Sample:
         return (
             points if self._drawn.is_uniform else points.scaled(backend_of(points.values).asarray(self._weights**0.5))
         )
+
+    @property
+    def variables(self) -> list[Points]:
+        """The targets of each variable, scaled so that a sum over them is a mean over any region."""
+        sizes = np.bincount(self._variables, self._weights * self._in_region)
+        roots = np.sqrt(self._in_region / np.where(sizes > 0, sizes, 1)[self._variables])
+        scaled = self.targets.scaled(self.training.space.runner.home.asarray(roots))
+        return [scaled.subset(np.flatnonzero(self._variables == n)) for n in range(len(self.question.sizes))]
 
     @cached_property
     def outputs(self) -> list[Points]:

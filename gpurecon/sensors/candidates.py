@@ -16,6 +16,7 @@ from ..fields.indices import RowIndex, SiteIndex
 from ..fields.per_point import at_least_zero, require
 from ..messages import Message, either, keyword, message
 from ..placers import Candidates, Constraints, Placer
+from ..placers.short_list import SHORT_LIST
 from ..training.space import Space
 from .listed import Listed, located
 from .observation import numbered
@@ -135,12 +136,17 @@ class CandidateSet:
             scale = 1.0 if self.space.scale is None else to_host(self.space.scale)
             variance = sites.arrange(self.space.runner.home.asarray((self.noise * scale) ** 2))
         seen = Candidates(sites.arrange(self.measured(modes)), sites.probes, std, variance, self.options.seed)
-        return seen if self.is_whole_field else replace(seen, n_rows=modes.shape[-1], is_listed=self.listed is not None)
+        return seen if self.is_whole_field else replace(seen, n_rows=modes.shape[-1])
 
     @property
     def is_whole_field(self) -> bool:
         """Whether, constraints aside, every row could be read."""
         return self.listed is None and self.field.measured is None
+
+    def is_short_list(self, *, has_focus: bool) -> bool:
+        """Whether the variance placer also eliminates and exchanges."""
+        n_sites = self.space.sites.size if self.listed is None else len(self.listed.sites)
+        return (has_focus or not self.is_whole_field) and n_sites * self.space.sites.probes <= SHORT_LIST
 
     def sensors_at(self, sites: SiteIndex, n_removed: int = 0) -> PointSensors:
         """Of listed sites, the last `n_removed` are marked so."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace, small_algebra, take, to_host
+from ..backend import Array, Axis, HostArray, backend_of, namespace, small_algebra, take, to_host
 from ..linalg.basics import adjoint, cast
 from ..linalg.batched import factor_each, solve_each
 from ..linalg.decompose import svd
@@ -16,6 +16,8 @@ from ..linalg.rank import TINY
 # A snapshot's own system is trusted down to this share of the largest precision; below it, an SVD decides.
 _TRUSTED = 1e-6
 _BATCH_VALUES = 2**24
+# From this many snapshots for each pattern of outages on, a system is solved once for all of them.
+_LONG_OUTAGE = 8
 
 
 def l2(sensing: Array, *, alpha: float | None = None, noise: Array | None = None, epsilon: float) -> Ridge:
@@ -86,6 +88,7 @@ class Ridge:
         """Replace each missing reading by what the others predict for it, which leaves the solution as it is.
 
         With the precision L, that is L_mm y_m = -L_mo y_o: a system of the size of what is missing.
+        `which` (T,) rises, and gives the mask of each snapshot.
         """
         backend = backend_of(known)
         xp, n_sensors, most = backend.xp, masks.shape[1], max(1, int(masks.sum(axis=1).max()))
@@ -100,9 +103,15 @@ class Ridge:
         )
         systems = rows @ picks.mT + identity * backend.asarray(~is_real[:, None, :], known.dtype)
         is_sound = factor_each("eigvalsh", systems)[:, 0] > _TRUSTED
-        systems, picks = take(xp.where(is_sound[:, None, None], systems, identity), which), take(picks, which)
-        missing = solve_each(systems, picks @ (precision @ known).mT[:, :, None])
-        coefficients = self._gain @ (known - (picks.mT @ missing)[:, :, 0].mT)
+        systems = xp.where(is_sound[:, None, None], systems, identity)
+        if len(which) < _LONG_OUTAGE * len(masks):
+            picks = take(picks, which)
+            missing = solve_each(take(systems, which), picks @ (precision @ known).mT[:, :, None])
+            replaced = (picks.mT @ missing)[:, :, 0].mT
+        else:
+            operators, parts = picks.mT @ solve_each(systems, rows), Axis.of(np.bincount(which).tolist()).parts
+            replaced = xp.concat([operators[number, ...] @ known[:, part] for number, part in enumerate(parts)], axis=1)
+        coefficients = self._gain @ (known - replaced)
 
         unsound = np.flatnonzero(~to_host(is_sound))
         if len(unsound):
