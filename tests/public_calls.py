@@ -68,6 +68,13 @@ on_data("fit with coords", gr.fit, 20, coords=np.transpose(np.divmod(np.arange(6
 on_data(
     "fit with history", gr.fit, 2, data=lambda: np.sin(np.arange(6_000)[:, None] / 500 - np.arange(100) / 3), history=4
 )
+on_data(
+    "prune for an output",
+    lambda data, **options: gr.fit(data, 6, **options).predict_outputs(np.full(6, 20.0), return_std=True, check=False),
+    candidates=np.arange(0, 6_000, 200),
+    outputs={"box": np.arange(6_000) < 900},
+    focus="box",
+)
 on_data("fit to a target", gr.fit, target_rmse=0.6, placer="deim")
 on_data("fit in a basis", gr.fit, 10, basis="dct")
 on_data("fit with a matrix", gr.fit, measurement=gr.bases.random_projection(10, 6_000))

@@ -18,6 +18,7 @@ COMMANDS: list[Callable[..., Outcome]] = [
     demo.demo,
     info.info,
     place.place,
+    place.prune,
     predict.predict,
     score.score,
     reconstruct.reconstruct,

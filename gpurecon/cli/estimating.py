@@ -1,15 +1,51 @@
 """From a table of readings to a file of fields."""
 
+import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas
 
-from ..files import ReadingsTable
+from ..fields.output import SUFFIXES
+from ..files import ReadingsTable, write_table
+from ..files.atomic import atomic
 from ..files.times import time_text
 from ..model.model import Model
 from ..sensors.reading_tables import as_readings
+from . import reading
 from .flags import write_flags
+from .options import Machine
 from .outcome import Outcome
+from .writing import check_file
+
+
+def checked_model(model: Path, table: Path, out: Path, machine: Machine, force: bool) -> tuple[Model, list[Path]]:
+    """The model, and the files that its estimate will go to, none of which may be in the way."""
+    inputs, suffixes = [reading.model_file(model), table], (*SUFFIXES, ".csv")
+    paths = [out, out.with_name(f"{out.stem}_std.npy")] if out.suffix == ".npy" else [out]
+    for path in paths:
+        check_file(path, suffixes, force, inputs)
+    fitted = reading.open_model(model, machine)
+    if fitted.outputs is None and out.suffix == ".csv":
+        raise ValueError(f"--out {out} would hold the outputs, but the model has none; name a file that ends in .nc")
+    if fitted.outputs is not None and out.suffix != ".csv":
+        check_file(_outputs_file(out), suffixes, force, inputs)
+        paths.append(_outputs_file(out))
+    return fitted, paths
+
+
+def write_outputs(values: dict[Any, Any], errors: dict[Any, Any], times: Any, out: Path) -> None:
+    """A row for each snapshot, and two columns for each output: its value and its standard error."""
+    columns = [] if times is None else [pandas.Series(map(time_text, times), name="time")]
+    for name in values:
+        columns += [pandas.Series(values[name], name=str(name)), pandas.Series(errors[name], name=f"{name}_std")]
+    with atomic(_outputs_file(out), overwrite=True) as temporary:
+        write_table(pandas.concat(columns, axis=1), temporary)
+
+
+def _outputs_file(out: Path) -> Path:
+    return out if out.suffix == ".csv" else out.with_name(f"{out.name}.outputs.csv")
 
 
 def write_estimate(
@@ -23,7 +59,13 @@ def write_estimate(
 ) -> Outcome:
     """Write the field and its standard error, and to `flags` what screening found."""
     given = as_readings(model.observation, readings)
-    model.predict(given, return_std=True, check=check, out=out, overwrite=force)
+    if out.suffix != ".csv":
+        model.predict(given, return_std=True, check=check, out=out, overwrite=force)
+    if model.outputs is not None:
+        # The field has given the same warnings.
+        with warnings.catch_warnings(action=None if out.suffix == ".csv" else "ignore"):
+            values, errors = model.predict_outputs(given, return_std=True, check=check)
+        write_outputs(values, errors, readings.times, out)
 
     arrays = given.values() if isinstance(given, dict) else [given]
     is_missing = np.isnan(np.concatenate([array.values for array in arrays]))

@@ -37,25 +37,32 @@ def method_keywords(method: Method, of_solver: SolverOptions) -> dict[str, Any]:
 
 def site_paths(site: Site) -> list[Path]:
     """The files that the options name."""
-    maps = [_file_and_variable(text)[0] for name in _MAPS if (text := getattr(site, name))]
+    maps = [file_and_variable(text)[0] for name in _MAPS if (text := getattr(site, name))]
     return [Path(path) for path in (*maps, site.existing) if path]
 
 
-def site_keywords(site: Site, fields: Fields) -> dict[str, Any]:
+def site_keywords(site: Site, fields: Fields, measured: Fields | None = None) -> dict[str, Any]:
+    """All but the weights concern the `measured` fields, by default all."""
+    measured = measured or fields
     keywords: dict[str, Any] = {"min_distance": site.min_distance, "seed": site.seed}
     keywords["noise"] = noise = _errors(site.noise, "--noise")
-    if isinstance(noise, dict) and set(noise) != set(fields.inside):
-        names = ", ".join(map(str, fields.inside))
+    if isinstance(noise, dict) and set(noise) != set(measured.inside):
+        names = ", ".join(map(str, measured.inside))
         raise ValueError(f"--noise is {site.noise!r}; give one number, or one for each of {names}")
     for name in _MAPS:
         if name == "weights" and (site.weights or "").lower() == "none":
             keywords[name] = 1
         elif text := getattr(site, name):
-            static = open_static(*_file_and_variable(text))
-            keywords[name] = fields.region.cut(_on_the_grid(static, next(iter(fields.whole.values())), f"--{name}"))
+            keywords[name] = static_map(text, fields if name == "weights" else measured, f"--{name}")
     if site.existing is not None:
-        keywords["existing"] = _stations(site.existing, fields)
+        keywords["existing"] = stations(site.existing, measured, "existing")
     return {name: value for name, value in keywords.items() if value is not None}
+
+
+def static_map(text: str, fields: Fields, option: str) -> xarray.DataArray:
+    """The map that FILE:VAR names, on the grid of the first of `fields`."""
+    static = open_static(*file_and_variable(text))
+    return fields.region.cut(_on_the_grid(static, next(iter(fields.whole.values())), option))
 
 
 def bounds_of(text: str | None) -> Any:
@@ -104,7 +111,7 @@ def _errors(text: str | None, option: str) -> Any:
         raise ValueError(f"{option} is {text!r}; give a number such as 0.1, or one by variable: u=0.1,v=0.2") from None
 
 
-def _file_and_variable(text: str) -> tuple[str, str | None]:
+def file_and_variable(text: str) -> tuple[str, str | None]:
     path, _, variable = text.rpartition(":")
     return (text, None) if Path(text).exists() or not path else (path, variable)
 
@@ -133,11 +140,11 @@ def _on_the_grid(static: xarray.DataArray, field: xarray.DataArray, option: str)
     return static
 
 
-def _stations(path: Path, fields: Fields) -> dict[str, Any]:
+def stations(path: Path, fields: Fields, option: str) -> dict[str, Any]:
     layout = layout_of(fields.inside, None)
     if (geometry := geometry_of(layout, None)) is None:
-        raise ValueError("--existing needs the points' positions; name the arrays that hold them with --coords")
-    stations = listed_stations(path, layout, geometry, fields.decimal)
+        raise ValueError(f"--{option} needs the points' positions; name the arrays that hold them with --coords")
+    stations = listed_stations(path, layout, geometry, option, fields.decimal)
     usual = dict(zip(("lat", "lon"), geometry.names, strict=False)) if geometry.on_sphere else {}
     points = {usual.get(name, name): values for name, values in stations.items() if name not in ("name", "reads")}
     # The nearest point inside would be taken for such a station, and its readings misread.

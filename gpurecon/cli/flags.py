@@ -26,7 +26,7 @@ def write_flags(model: Model, readings: Any, times: Any, path: Path) -> Outcome:
     """A row for each snapshot: its novelty and noise, the readings that were left out, and every z."""
     check, names = model.check(readings), np.array(model.sensor_names)
     z, rejected, noise = (_values(model, found) for found in (check.z, check.rejected, check.noise))
-    endings = [f"_{name}" * (len(z) > 1) for name in model.space.layout.names]
+    endings = [f"_{name}" * (len(z) > 1) for name in model.observation.space.layout.names]
     sensors = zip(model.observation.sensors_of, endings, strict=True)
     labels = np.array([f"{name}{ending}" for which, ending in sensors for name in names[which]])
     columns: dict[str, Any] = {} if times is None else {"time": [time_text(time) for time in times]}

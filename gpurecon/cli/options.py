@@ -76,6 +76,18 @@ class Data:
         )
 
     @property
+    def joining(self) -> dict[str, Any]:
+        """The keywords of `open_field` that say how the files make up one record."""
+        axes = self.roles | ({self.run_axis: "run"} if self.run_axis else {})
+        return {
+            "as_runs": self.runs,
+            "span": self.ends,
+            "axes": axes,
+            "dayfirst": self.dayfirst,
+            "decimal": self.decimal,
+        }
+
+    @property
     def roles(self) -> dict[str, str]:
         return {name.strip(): role.strip() for name, _, role in (item.partition("=") for item in listed(self.axes))}
 
@@ -145,6 +157,28 @@ class Method:
     ] = None
     bounds: Bounds = None
     transform: Annotated[str | None, option("log|sqrt", "Estimate in that space; or by variable: rain=sqrt.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    """What can be measured, and what matters."""
+
+    measured: Annotated[list[str] | None, option("NAME,...", "The variables that sensors read. Default: all.")] = None
+    outputs: Annotated[
+        list[str] | None,
+        option(
+            "NAME[=WHAT]",
+            "A number to estimate too: a series in DATA, such as cd; the mean over a box, such as "
+            "nino34=lat=-5:5,lon=190:240; or NAME=FILE:VAR, for a series or a mask. May be repeated.",
+            "--outputs",
+            "--output",
+        ),
+    ] = None
+    focus: Annotated[
+        str | None,
+        option("WHAT", "Whose error to minimise: variables and outputs by name, a box, or a mask as FILE:VAR."),
+    ] = None
+    candidates: Annotated[Path | None, option("CSV", "Sites to choose among: coordinates, and any names.")] = None
 
 
 class SolverOptions(dict[str, float | None]):

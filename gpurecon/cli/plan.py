@@ -48,7 +48,7 @@ def write_plan(
     model.save(stage(MODEL))
     sensors = model.observation
     assert isinstance(sensors, PointSensors)
-    table, labels = model.sensor_table(), model.space.layout.variables[0].labels
+    table, labels = model.sensor_table(), sensors.space.layout.variables[0].labels
     has_mesh = labels is not None and any(map(is_mesh, labels.coords.values()))
     on_sphere = sensors.geometry is not None and sensors.geometry.on_sphere
     for name in [SENSORS, *[GEOJSON] * on_sphere, *[VTP] * has_mesh]:
@@ -56,14 +56,25 @@ def write_plan(
     write_table(_template(model), stage(TEMPLATE))
     table = with_usual_names(table, sensors)
     # Every installed station is shown, with how far it was moved, and then the first of the new ones.
-    shown = table.head(sensors.n_installed + _ROWS_SHOWN).filter(regex="^(?!nearest_)").to_dict("records")
+    shown = table.head(sensors.n_installed + _ROWS_SHOWN).filter(regex="^(?!nearest_|rmse_after)").to_dict("records")
     rest = [f"... and {len(table) - len(shown)} more in {SENSORS}"] * (len(table) > len(shown))
-    return of_model(model) + Outcome({"sensors": table.to_dict("records")}, ["", shown, *rest, ""])
+    return of_model(model) + Outcome(
+        {"sensors": table.to_dict("records")}, ["", shown, *rest, *_removals(table, model), ""]
+    )
+
+
+def _removals(table: Any, model: Model) -> list[Any]:
+    """The stations that go, in that order."""
+    if model.removals is None:
+        return []
+    removed = table.iloc[: model.observation.size - 1 : -1].filter(regex="^(name$|rmse_after)")
+    rest = [f"... and {len(removed) - 2 * _ROWS_SHOWN} more in {SENSORS}"] * (len(removed) > 2 * _ROWS_SHOWN)
+    return ["", "Removed, in this order:", removed.head(2 * _ROWS_SHOWN).to_dict("records"), *rest]
 
 
 def _template(model: Model) -> Any:
     """With variables on several grids, a sensor has a column only for those that it reads."""
-    names, variables = model.sensor_names, list(map(str, model.space.layout.names))
+    names, variables = model.sensor_names, list(map(str, model.observation.space.layout.names))
     template = readings_template(names, variables)
     unread = [
         f"{name}_{variable}"

@@ -32,6 +32,9 @@ class Fields:
     region: Region
     decimal: str | None
 
+    def only(self, names: list[Any]) -> "Fields":
+        return replace(self, whole=self.whole[names], inside=self.inside[names])
+
     @property
     def time(self) -> str:
         return str(roles.time_dim(self.inside))
@@ -46,17 +49,7 @@ def paths_of(*files: list[str] | None) -> list[Path]:
 def open_fields(data: Data) -> Fields:
     report("opening the files", 0, 1)
     region, coords = Region.of(",".join(data.region or ())), listed(data.coords)
-    whole = open_field(
-        data.files,
-        variables=listed(data.var),
-        time_axis=data.time_axis,
-        coords=coords,
-        as_runs=data.runs,
-        span=data.ends,
-        axes=data.roles | ({data.run_axis: "run"} if data.run_axis else {}),
-        dayfirst=data.dayfirst,
-        decimal=data.decimal,
-    )
+    whole = open_field(data.files, variables=listed(data.var), time_axis=data.time_axis, coords=coords, **data.joining)
     fields = Fields(whole, region.cut_fields(whole), region, data.decimal)
     # A list of stations may have moved on by the time that the model is used.
     coords = [name for name in coords if not name.lower().endswith(TABLES)]

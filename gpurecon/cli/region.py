@@ -3,6 +3,9 @@
 import math
 import re
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
+from typing import Any
 
 import numpy as np
 import xarray
@@ -48,9 +51,10 @@ class Region:
 
     text: str
     ranges: tuple[Range, ...]
+    flag: str
 
     @classmethod
-    def of(cls, text: str) -> "Region":
+    def of(cls, text: str, flag: str = "--region") -> "Region":
         ranges = []
         for part in filter(str.strip, text.split(",")):
             name, _, ends = (piece.strip() for piece in part.partition("="))
@@ -59,24 +63,33 @@ class Region:
                 ranges.append(Range(name, float(start or "-inf"), float(stop or "inf")))
             except ValueError:
                 raise ValueError(
-                    f"--region has {part!r}; give each coordinate as NAME=FROM:TO, such as lat=-30:30,lon=120:-70"
+                    f"{flag} has {part!r}; give each coordinate as NAME=FROM:TO, such as lat=-30:30,lon=120:-70"
                 ) from None
-        return cls(text, tuple(ranges))
+        return cls(text, tuple(ranges), flag)
 
     def cut_fields(self, fields: xarray.Dataset) -> xarray.Dataset:
+        self._check_names(fields)
+        return xarray.Dataset({name: self.cut(array) for name, array in fields.items()}) if self.ranges else fields
+
+    def masks(self, fields: xarray.Dataset) -> dict[Any, xarray.DataArray]:
+        """Which points lie inside, for each variable that has all the coordinates."""
+        self._check_names(fields)
+        located = {name: array for name, array in fields.items() if all(one.coordinate(array) for one in self.ranges)}
+        return {name: xarray.DataArray(reduce(and_, self._inside(array).values())) for name, array in located.items()}
+
+    def _check_names(self, fields: xarray.Dataset) -> None:
         for extent in self.ranges:
             if not any(extent.coordinate(array) for array in fields.values()):
                 if roles.is_time_name(extent.name):
-                    raise ValueError(f"--region names {extent.name!r}; choose the times with --span")
+                    raise ValueError(f"{self.flag} names {extent.name!r}; choose the times with --span")
                 known = dict.fromkeys(name for array in fields.values() for name in _positions(array))
                 raise ValueError(
-                    f"--region names {extent.name!r}, which is no position in the data; "
+                    f"{self.flag} names {extent.name!r}, which is no position in the data; "
                     + (f"they have {', '.join(known)}" if known else "name the arrays that hold them with --coords")
                 )
-        return xarray.Dataset({name: self.cut(array) for name, array in fields.items()}) if self.ranges else fields
 
-    def cut(self, array: xarray.DataArray) -> xarray.DataArray:
-        """The part of `array` inside. A curvilinear grid keeps a box of its cells, NaN where they are outside."""
+    def _inside(self, array: xarray.DataArray) -> dict[frozenset[object], xarray.Variable]:
+        """A mask for each set of dimensions that the coordinates lie on."""
         masks: dict[frozenset[object], xarray.Variable] = {}
         for extent in self.ranges:
             if (name := extent.coordinate(array)) is None:
@@ -86,13 +99,17 @@ class Region:
             is_inside = xarray.Variable(label.dims, extent.holds(values, _wraps(array, name)))
             if not is_inside.any():
                 raise ValueError(
-                    f"--region {self.text} holds no point of {array.name}, whose {name} runs from "
+                    f"{self.flag} {self.text} holds no point of {array.name}, whose {name} runs from "
                     f"{np.nanmin(values):g} to {np.nanmax(values):g}"
                 )
             masks[frozenset(label.dims)] = masks.get(frozenset(label.dims), True) & is_inside
         if not all(mask.any() for mask in masks.values()):
-            raise ValueError(f"--region {self.text} holds no point of {array.name}")
-        index: dict[object, HostArray] = {}
+            raise ValueError(f"{self.flag} {self.text} holds no point of {array.name}")
+        return masks
+
+    def cut(self, array: xarray.DataArray) -> xarray.DataArray:
+        """The part of `array` inside. A curvilinear grid keeps a box of its cells, NaN where they are outside."""
+        masks, index = self._inside(array), dict[object, HostArray]()
         for mask in masks.values():
             for dim in mask.dims:
                 kept = np.flatnonzero(mask.any([other for other in mask.dims if other != dim]).values)

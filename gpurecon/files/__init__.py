@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .opening import open_field as open_field
+    from .opening import open_series as open_series
     from .opening import open_static as open_static
     from .summary import Description as Description
     from .summary import describe as describe
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from .tables.stations import read_stations as read_stations
 
 _MODULES = {
-    "opening": ("open_field", "open_static"),
+    "opening": ("open_field", "open_series", "open_static"),
     "tables.readings": ("ReadingsTable", "read_readings", "readings_template"),
     "tables.sheets": ("write_table",),
     "tables.stations": ("Stations", "read_stations"),

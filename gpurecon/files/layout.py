@@ -86,7 +86,9 @@ def _labelled_layout(contents: Contents, name: str, time: str | None, axes: Any)
         times = _spelled_times(contents, time)
         times = contents.read(clock, (time,), (-1,)) if clock and times is None else times
     positions = fixed_labels(contents, name, time)
-    if misfits := [key for key in contents.coords if key not in positions]:
+    if misfits := [
+        key for key in contents.coords if key not in positions and not _locates_another(contents, key, name)
+    ]:
         raise ValueError(f"--coords {misfits[0]} in {contents.source} gives no fixed positions for {name}.")
     versions = next((dim for dim, kind in kinds.items() if kind == "version"), None)
     positions = {key: label for key, label in positions.items() if versions not in label.dims}
@@ -159,7 +161,7 @@ def _bare_layout(contents: Contents, name: str, option: int | str | None) -> Sto
         return StoredLayout(
             tuple(dims if at is None else [*dims[:at], "component", *dims[at:]]), "time", own, positions
         )
-    if len(shape) == 1:
+    if len(shape) == 1 and option is None:
         raise ValueError(f"{name} in {contents.source} has one axis, {shape}; a field needs points and time.")
     # Many files of few columns, or of about as many rows as columns, may well hold one snapshot each.
     may_be_one = contents.n_files > 3 and shape[-1] > 1 and (contents.n_files > shape[-1] or shape[0] < 16 * shape[-1])
@@ -209,13 +211,20 @@ def bare_positions(
         elif len(shape) == 2 and shape[:1] == space and shape[1] <= 3 and not contents.is_position(key):
             for label, column in zip(CARTESIAN, small_values(contents.arrays[key]).T, strict=False):
                 found[label] = xarray.Variable(dims, column)
-        elif contents.coords:
+        elif contents.coords and not _locates_another(contents, key, name):
             raise ValueError(f"--coords {key} in {contents.source} has shape {shape}, but {name} has {space}.")
     along = {dim: [key for key, v in found.items() if v.dims == (dim,)] for dim in dims}
     names = {dim: keys[0] if len(keys) == 1 else dim for dim, keys in along.items()}
     for variable in found.values():
         variable.dims = tuple(names[str(dim)] for dim in variable.dims)
     return list(names.values()), _with_axes(contents, found)
+
+
+def _locates_another(contents: Contents, key: str, name: str) -> bool:
+    """Whether the positions `key` fit a field that has another shape than `name`, such as one on a wall."""
+    size, shape = max(contents.arrays[key].shape, default=0), contents.arrays[name].shape
+    others = [array.shape for other, array in contents.arrays.items() if not contents.is_table(other) and other != key]
+    return len(contents.coords) > 1 and size not in shape and any(size in other and len(other) > 1 for other in others)
 
 
 def _with_axes(contents: Contents, positions: dict[str, xarray.Variable]) -> dict[str, xarray.Variable]:

@@ -3,7 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
+import numpy as np
 import xarray
 
 from .. import roles
@@ -80,6 +82,37 @@ def open_field(
             for source in sources:
                 gathering.add_file(source, alike[source.pattern], run)
     return gathering.dataset()
+
+
+def open_series(paths: PathLike | Iterable[PathLike], name: str, **options: Any) -> xarray.DataArray:
+    """One number for each time: the variable `name`, or the column of that name in a table.
+
+    The `options` are those of `open_field`, but for `variables`, `time_axis` and `coords`.
+    """
+    sources = find_sources(paths)
+    if sources[0].kind == "table":
+        (table,) = open_field(paths, **options).values()
+        columns = {str(column).casefold(): column for column in table["station"].values.tolist()}
+        if name.casefold() not in columns:
+            raise ValueError(f"{sources[0]} has no column {name!r}; it has {', '.join(columns.values())}.")
+        return table.sel(station=columns[name.casefold()], drop=True)
+    if sources[0].kind == "mesh":
+        raise ValueError(f"{sources[0]} is a mesh, which holds no series; give {name} in a table, as FILE:COLUMN.")
+    shapes: list[tuple[int, ...]] = []
+    for source in (source for source in sources if not shapes):
+        with source.opened() as arrays:
+            contents = Contents(source, arrays)
+            if key := contents.require(name) if source is sources[-1] else contents.find(name):
+                shapes, is_bare = [arrays[key].shape], arrays[key].dims is None
+    axis = int(np.argmax(shapes[0])) if is_bare and shapes[0] else None
+    (series, *others) = open_field(paths, variables=[name], time_axis=axis, **options).values()
+    kinds = roles.dimension_roles(series, options.get("axes") or {})
+    if others or (
+        (across := [dim for dim in series.dims if kinds[dim] not in ("time", "run")])
+        and any(series.sizes[dim] > 1 for dim in across)
+    ):
+        raise ValueError(f"{name} is a field of shape {shapes[0]}, not a series; give a box or a mask for its mean.")
+    return series.squeeze(across, drop=True)
 
 
 def open_static(path: PathLike, variable: str | None = None) -> xarray.DataArray:

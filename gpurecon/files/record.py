@@ -10,6 +10,7 @@ from xarray.core.indexing import LazilyIndexedArray
 from .. import roles
 from ..backend import HostArray
 from ..messages import either, message
+from .contents import CARTESIAN
 from .formats import Stored
 from .layout import StoredLayout
 from .lazy import Joined, Piece
@@ -115,11 +116,12 @@ class Record:
             keys = attrs.keys() & {"dimension", "cell_measures", "grid_mapping"}
             return attrs | {key: " ".join(map(renamed, str(attrs[key]).split())) for key in keys}
 
-        self.attrs = described(self.attrs)
-        positions = {
-            renamed(key): xarray.Variable(tuple(map(renamed, label.dims)), label.values, described(label.attrs))
-            for key, label in self.layout.positions.items()
-        }
+        self.attrs, positions = described(self.attrs), {}
+        for key, label in self.layout.positions.items():
+            # The new name no longer says which axis it is.
+            axis = {"axis": key.upper()} if key in CARTESIAN and key in taken else {}
+            attrs = axis | described(label.attrs)
+            positions[renamed(key)] = xarray.Variable(tuple(map(renamed, label.dims)), label.values, attrs)
         self.layout = replace(self.layout, dims=tuple(map(renamed, self.layout.dims)), positions=positions)
 
 

@@ -87,26 +87,49 @@ def limits(values: HostArray, *, centred: bool = False) -> dict[str, float]:
 
 
 class Marks(NamedTuple):
-    """Sensors at the flat `points`. `true` has the coordinates of installed ones by name, and NaN for the others."""
+    """Sensors at the flat `points`, of the `kinds` "new", "installed", "kept" or "removed".
+
+    `true` has the coordinates of listed ones by name, and NaN for the others.
+    """
 
     points: HostArray
     ranks: HostArray
-    is_installed: HostArray
+    kinds: HostArray
     true: dict[str, HostArray]
 
     @classmethod
-    def of(cls, sensors: Any, number: int) -> Marks:
-        """Those of a model's observation that read variable `number`."""
-        which, points = sensors.space.layout.points_of(sensors.indices, number)
-        given = getattr(sensors, "true_positions", None) or {}
+    def of(cls, model: Any, number: int) -> Marks:
+        """Those on the grid of variable `number`. If that has none, all, as far as their coordinates tell."""
+        sensors, layout = model.sites, model.space.layout
+        read, true = sensors.space.layout, getattr(sensors, "true_positions", None) or {}
         true = {
-            name: np.pad(values, (0, sensors.size), constant_values=np.nan)[which] for name, values in given.items()
+            name: np.pad(values, (0, sensors.size - len(values)), constant_values=np.nan)
+            for name, values in true.items()
         }
-        return cls(points, which + 1, which < getattr(sensors, "n_installed", 0), true)
+        kinds = np.where(np.arange(sensors.size) < getattr(sensors, "n_installed", 0), "installed", "new")
+        kinds = np.array(getattr(sensors, "statuses", ()) or kinds)
+        beside = [
+            layout.names[other] for other in layout.grids[layout.grid_of(number)] if layout.names[other] in read.names
+        ]
+        if beside:
+            which, points = read.points_of(sensors.indices, read.names.index(beside[0]))
+        elif (known := sensors.geometry) and (geometry := model.space.geometry):
+            grid, which = (
+                geometry.at(np.arange(*model.space.rows.offsets[number : number + 2])),
+                np.arange(sensors.size),
+            )
+            positions = grid.positions()
+            points = np.array(
+                [np.nanargmin(((positions - one[:, None]) ** 2).sum(axis=0)) for one in known.positions().T]
+            )
+            true = dict(zip(grid.names, known.values, strict=True))
+        else:
+            which = points = np.empty(0, np.int64)
+        return cls(points, which + 1, kinds[which], {name: values[which] for name, values in true.items()})
 
 
 def mark(ax: Any, canvas: Canvas, marks: Marks, values: HostArray, *, numbered: bool = True) -> None:
-    """New sensors are circles and installed ones squares; those on another level are hollow. A few are numbered."""
+    """New sensors are circles, others squares, and removed sites crosses; those on another level are hollow."""
     from matplotlib.patheffects import withStroke
 
     points, positions = marks.points, canvas.at(marks.points)
@@ -118,20 +141,22 @@ def mark(ax: Any, canvas: Canvas, marks: Marks, values: HostArray, *, numbered: 
     is_seen, size = np.isfinite(x) & np.isfinite(y), np.clip(900 / max(len(points), 1), 12, 36)
     style: dict[str, Any] = {"edgecolors": "black", "linewidths": 0.9, "zorder": 3, "clip_on": is_map(ax)}
     kinds = [
-        (~marks.is_installed, "o", LINES[1] if canvas.is_line else "white", "new", "sensors"),
-        (marks.is_installed, "s", LINES[4], "installed", "installed"),
+        ("o", LINES[1] if canvas.is_line else "white", "new", "sensors"),
+        *(("s", LINES[4], kind, kind) for kind in ("installed", "kept")),
+        ("X", "0.6", "removed", "removed"),
     ]
     handles = []
-    for is_kind, marker, colour, label, gid in kinds:
-        if (own := is_kind & is_seen).any():
+    for marker, colour, label, gid in kinds:
+        if (own := (marks.kinds == label) & is_seen).any():
             faces = np.where(is_here[own], colour, "none")
             handles.append(
                 ax.scatter(x[own], y[own], size, marker=marker, facecolors=faces, label=label, gid=gid, **style)
             )
-    if marks.is_installed.any() and handles:
+    if (marks.kinds != "new").any() and handles:
         below = {"loc": "upper right", "bbox_to_anchor": (1, 0), "borderaxespad": 0.2 if is_map(ax) else 2}
-        ax.legend(handles=handles, **below, ncols=2, fontsize=8, handletextpad=0, columnspacing=0.5, frameon=False)
-    if numbered and len(points) <= _MOST_NUMBERED:
+        ax.legend(handles=handles, **below, ncols=3, fontsize=8, handletextpad=0, columnspacing=0.5, frameon=False)
+    if numbered and np.count_nonzero(marks.kinds != "removed") <= _MOST_NUMBERED:
+        is_seen &= marks.kinds != "removed"
         style = {
             "textcoords": "offset points",
             "fontsize": 8,

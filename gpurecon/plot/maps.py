@@ -117,9 +117,10 @@ def sensors(
     field = None if field is None else subject.taken(field)
     values, what = subject.backdrop(model.basis) if field is None else (subject.flat(field, snapshot), "")
     canvas = canvas_of(subject.layout, subject.number, coords, level)
-    marks = Marks.of(model.observation, subject.number)
+    marks = Marks.of(model, subject.number)
     (ax,) = axes_for(ax, 1, canvas.size(_WIDE))
-    title = f"{len(marks.points)} sensor{'s' * (len(marks.points) != 1)}{f' on {what}' * bool(what)}"
+    count = int(np.count_nonzero(marks.kinds != "removed"))
+    title = f"{count} sensor{'s' * (count != 1)}{f' on {what}' * bool(what)}"
     draw(ax, canvas, values, title, subject.label(field), centred=centred, has_data=subject.has_data, **colours)
     mark(ax, canvas, marks, values)
     return ax
@@ -221,5 +222,5 @@ def comparison(
     values = subject.flat(truth, 0), subject.flat(subject.taken(estimate), snapshot)
     canvas = canvas_of(layout, subject.number, coords, level)
     axes = axes_for(ax, 3, canvas.size(_NARROW + 1))
-    compare(axes, canvas, *values, Marks.of(model.observation, subject.number), subject.label(), subject.has_data)
+    compare(axes, canvas, *values, Marks.of(model, subject.number), subject.label(), subject.has_data)
     return axes

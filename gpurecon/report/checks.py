@@ -37,13 +37,17 @@ def hindcast(sample: Thinned, n_sensors: int) -> Hindcast:
     observed = sum(np.isfinite(array.values).sum(axis=0) for array in data.values())
     times = np.flatnonzero(observed)
     start = int(times[-max(1, int(_HELD_SHARE * len(times)))])
+    outputs = {
+        name: one if isinstance(one, dict) else one[:start] for name, one in (options.get("outputs") or {}).items()
+    }
+    options = options | ({"outputs": outputs} if outputs else {})
     model = fit(data.isel(time=slice(start)), n_sensors, **options)
     later = data.assign_coords(time=data["time"].values).isel(time=slice(start, None))
 
     readings, generator = {}, np.random.default_rng(options.get("seed", 0))
-    for number, (name, array) in enumerate(later.items()):
-        points = model.space.layout.points_of(model.sensors, number)[1]
-        values = array.values[points]
+    for number, name in enumerate((read := model.observation.space.layout).names):
+        points = read.points_of(model.sensors, number)[1]
+        values = later[name].values[points]
         if options.get("noise") is not None:
             noise = generator.normal(size=values.shape)
             if values.dtype.kind == "c":

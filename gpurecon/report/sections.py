@@ -18,6 +18,7 @@ from ..plot.charts import error_curve
 from ..plot.drawing import Marks, compare, draw, mark
 from ..plot.style import require_matplotlib
 from ..plot.subject import Subject
+from ..selection.error_bars import ErrorBars
 from ..studies.curve import SensorCurve, sensor_curve
 from .checks import Hindcast, hindcast
 from .page import heading, new_axes, page, paragraph, picture, table
@@ -75,27 +76,31 @@ class _Writer:
         if np.isnan(known.expected).all():
             yield paragraph("The record has too few different snapshots to tell what error to expect.", lead=True)
             return
+        rows = self._error_rows
         claims = [
-            f"{subject.variable.name} to be off by about {self._amount(error, subject)}, "
-            f"against {self._amount(base, subject)}"
-            for subject, error, base in zip(self._subjects, known.expected, known.baseline, strict=True)
+            f"{name} to be off by about {_amount(error, units)}, against {_amount(base, units)}"
+            for name, _, units, error, base, *_ in rows
         ]
         sensors = "this sensor" if count == 1 else f"these {count} sensors"
         rival = "the mean alone" if self.model.climatology is None else "the seasonal climatology"
         unseen, hidden = ("data", "stretches of the record") if known.within_runs is None else ("a run", "whole runs")
         claim = f"With {sensors}, on {unseen} that the model has not seen, expect {claims[0]} for {rival}"
         yield paragraph("; ".join([claim, *claims[1:]]) + ".", lead=True)
-        columns = {"with the sensors": known.expected, rival: known.baseline}
-        columns |= {} if known.within_runs is None else {"with the sensors, within the known runs": known.within_runs}
-        rows = zip(self._subjects, *columns.values(), strict=True)
+        columns = [
+            "with the sensors",
+            rival,
+            *["with the sensors, within the known runs"] * (known.within_runs is not None),
+        ]
         yield table(
             ["error of", *columns],
-            [[subject.label(), *(self._figure(x, subject) for x in rest)] for subject, *rest in rows],
+            [[label, *(f"{x:.3g}" if x else "0 (rounding)" for x in figures)] for _, label, _, *figures in rows],
         )
-        losers = [str(self._subjects[n].variable.name) for n in np.flatnonzero(known.expected > known.baseline)]
+        losers = [str(name) for name, _, _, error, base, *_ in rows if error > base]
         yield paragraph(
             f"For {', '.join(losers)}, the sensors do worse than {rival}, which needs none." * bool(losers),
-            f"These are root-mean-square errors (RMSE) over the field, {summary.weighting.partition(',')[0]}.",
+            f"The sensors were chosen for {summary.focus}." * bool(summary.focus),
+            f"These are root-mean-square errors (RMSE) over the {'field' if known.everywhere is None else 'focus'},",
+            f"{summary.weighting.partition(',')[0]}.",
             f"They come from cross-validation: {hidden} were hidden in turn and rebuilt from the rest.",
             f"With only {summary.n_snapshots} snapshots they are rough." * (summary.n_snapshots < _FEW_SNAPSHOTS),
             f"The climatology is the mean plus harmonics of the {self.model.climatology} cycle, learnt the same way."
@@ -107,10 +112,17 @@ class _Writer:
         for subject, canvas in zip(self._subjects, self._canvases, strict=True):
             values, what = subject.backdrop(self.model.basis)
             yield self._map(subject, canvas, values, f"Sensors on {what}", subject.label(), centred=None)
-        yield paragraph("Best first. Importance is how much the expected error would rise if that sensor were lost.")
+        yield paragraph(
+            "Best first. Importance is how much the expected error would rise if that sensor were lost.",
+            "The listed sites that were removed follow: the last row goes first, and rmse_after is the error once a "
+            "site and those below it are gone." * (self.model.removals is not None),
+        )
         frame = self.model.sensor_table()
+        for column in frame.filter(regex="^rmse_after"):
+            frame[column] = frame[column].map(lambda value: "" if np.isnan(value) else f"{value:.3g}")
         for column in frame.filter(regex="^importance"):
             frame[column] = frame[column].map(lambda value: "not known" if np.isnan(value) else f"{value:.3g}")
+            frame.loc[self.model.observation.size :, column] = ""
         yield table(frame.columns, frame.itertuples(index=False))
 
     def curve(self) -> Iterator[str]:
@@ -118,10 +130,10 @@ class _Writer:
         if isinstance(curve := self._curve, ValueError):
             yield paragraph(f"The curve could not be traced{self._where}: {curve}.")
             return
-        count = len(self._subjects)
+        count = len(self._error_rows)
         axes = new_axes(count, (_WIDTH / min(count, 2), 3.6), columns=2)
-        for ax, subject, error in zip(axes, self._subjects, self.model.errors.expected, strict=True):
-            error_curve(curve, variable=subject.variable.name, units=subject.units, ax=ax)
+        for ax, (name, _, units, error, *_) in zip(axes, self._error_rows, strict=True):
+            error_curve(curve, variable=name, units=units, ax=ax)
             ax.plot(self.model.observation.size, error, "k*", markersize=11)
             ax.set_ylim(top=max(ax.get_ylim()[1], 1.1 * error))
         yield picture(axes[0], "Held-out error against the number of sensors")
@@ -139,8 +151,8 @@ class _Writer:
             return
         n_times = self._sample.data.sizes["time"]
         errors = [
-            f"{subject.variable.name} {self._amount(x, subject)}"
-            for subject, x in zip(self._subjects, trial.rmse, strict=True)
+            f"{subject.variable.name} {_amount(0 if x < floor else x, subject.units)}"
+            for subject, x, floor in zip(self._subjects, trial.rmse, self._floors, strict=True)
         ]
         yield paragraph(
             f"A second model, with {trial.model.observation.size} sensors, was fitted on the first {trial.start} of",
@@ -169,7 +181,7 @@ class _Writer:
     def _map(self, subject: Subject, canvas: Canvas, values: HostArray, title: str, label: str, **style: Any) -> str:
         (ax,) = new_axes(1, canvas.size(_WIDTH))
         draw(ax, canvas, values, title, label, **style)
-        mark(ax, canvas, Marks.of(self.model.observation, subject.number), values)
+        mark(ax, canvas, Marks.of(self.model, subject.number), values)
         return picture(ax, f"{title}: {label}")
 
     def _comparison(self, subject: Subject, trial: Hindcast) -> str:
@@ -179,17 +191,29 @@ class _Writer:
             canvas = canvas_of(subject.layout, number, self.options.get("coords"), 0, strides)
         truth, estimate = fields = np.full((2, subject.variable.size), np.nan)
         fields[:, points] = trial.truth[number].real, trial.estimate[number].real
-        marks = Marks.of(trial.model.observation, number)
+        marks = Marks.of(trial.model, number)
         sensors = marks._replace(points=points[marks.points])
         axes = new_axes(3, canvas.size(0.75 * _WIDTH))
         compare(axes, canvas, truth, estimate, sensors, subject.label(), subject.has_data)
         return picture(axes[0], f"Truth, estimate and error: {subject.label()}")
 
-    def _figure(self, error: float, subject: Subject) -> str:
-        return "0 (rounding)" if error < self._floors[subject.number] else f"{error:.3g}"
+    @cached_property
+    def _error_rows(self) -> list[tuple[Any, ...]]:
+        """For each variable and each output: its name, its label, its units, and then its error figures."""
 
-    def _amount(self, error: float, subject: Subject) -> str:
-        return f"{0 if error < self._floors[subject.number] else error:.3g} {subject.units}".strip()
+        def figures(errors: ErrorBars) -> HostArray:
+            return np.transpose(
+                [known for known in (errors.expected, errors.baseline, errors.within_runs) if known is not None]
+            )
+
+        rows = [
+            (subject.variable.name, subject.label(), subject.units, *np.where(own < floor, 0, own))
+            for subject, own, floor in zip(self._subjects, figures(self.model.errors), self._floors, strict=True)
+        ]
+        if outputs := self.model.outputs:
+            named = zip(outputs.names, outputs.units, figures(outputs.errors), strict=True)
+            rows += [(name, f"{name} ({units})" if units else name, units, *own) for name, units, own in named]
+        return rows
 
     @cached_property
     def _floors(self) -> HostArray:
@@ -239,3 +263,7 @@ class _Writer:
     def _where(self) -> str:
         taken, size = self._sample.n_points, self.model.space.sites.size
         return f", on a thinned grid of {taken:,} of the {size:,} points" * (taken < size)
+
+
+def _amount(error: float, units: str) -> str:
+    return f"{error:.3g} {units}".strip()

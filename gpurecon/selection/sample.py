@@ -46,7 +46,7 @@ class Sample:
         """Rising. They are those of the targets, as far as sensors can read them, and enough that are allowed."""
         candidates, constraints, among = self.candidates, self.candidates.constraints, self._drawn.sites
         if candidates.listed is not None:
-            among = among[:0]
+            among = candidates.listed.sites if self.is_short_list else among[:0]
         elif not self.is_own_target:
             rows, whole = np.concatenate([self._target_rows, *self._box_rows]), candidates.space.field_rows
             among = candidates.space.sites.of_rows(rows if whole is None else np.flatnonzero(np.isin(whole, rows)))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backend import HostArray, to_host
+from ..fields import frames
 from ..fields.geometry import Geometry
 from ..fields.indices import SiteIndex
 from ..fields.layout import Layout
@@ -47,15 +48,21 @@ class Listed(NamedTuple):
         return Listed(sites, merged(self.moved, other.moved, np.nan) if positions else None, labels, positions or None)
 
 
-def listed_stations(path: Any, layout: Layout, geometry: Geometry, decimal: str | None = None) -> dict[str, Any]:
-    """A list of stations in a file, as the option `existing` or `candidates`."""
+def listed_stations(
+    path: Any, layout: Layout, geometry: Geometry, option: str, decimal: str | None = None
+) -> dict[str, Any]:
+    """A list of stations in a file, as the `option` "existing" or "candidates"."""
     from ..files import read_stations
 
     constant = [] if geometry.on_sphere else geometry.constant_names
     columns = ["lat", "lon"] if geometry.on_sphere else [name for name in geometry.names if name not in constant]
     optional = [*constant, *levels_of(layout, geometry), "depth", "reads"]
     stations = read_stations(
-        path, columns, decimal=decimal, optional=[name for name in optional if name not in columns]
+        path,
+        columns,
+        decimal=decimal,
+        optional=[name for name in optional if name not in columns],
+        without_removed=option == "existing",
     )
     found = dict(zip(columns, stations.positions.T, strict=True)) | stations.others
     return found | ({"name": stations.names} if stations.names else {})
@@ -68,7 +75,13 @@ def located(space: Space, geometry: Geometry, stations: Any, option: str) -> Lis
     assert space.geometry is not None
     layout, points = space.layout, space.sites.points.original(np.arange(space.sites.size))
     if isinstance(stations, str | os.PathLike):
-        stations = listed_stations(stations, layout, space.geometry)
+        stations = listed_stations(stations, layout, space.geometry, option)
+    elif frames.is_pandas(stations):
+        # As in the table of a pruned network.
+        is_gone = option == "existing" and "status" in stations
+        stations = stations[stations["status"] != "removed"] if is_gone else stations
+        has_names = "name" in stations or stations.index.dtype.kind not in "OT"
+        stations = stations if has_names else stations.assign(name=stations.index)
     given, columns = geometry.like(stations, option), stations if hasattr(stations, "keys") else {}
     count = given.values.shape[1]
     labels = tuple(map(str, np.atleast_1d(columns["name"]))) if "name" in columns else ()

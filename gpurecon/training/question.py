@@ -14,6 +14,7 @@ from ..backend import HostArray
 from ..checks import suggestion
 from ..fields.layout import Layout
 from ..messages import keyword, message
+from ..roles import PART_OF
 from .outputs import Scalar, names_of, scalars_of
 from .prepare import Training
 from .regions import weights_by_variable
@@ -94,6 +95,7 @@ def measured_numbers(option: Any, layout: Layout) -> tuple[int, ...] | None:
     names = list(option) if isinstance(option, list | tuple | set | np.ndarray) else [option]
     if not names:
         raise ValueError(message("`measured` is empty; name the variables that sensors read, among {}", layout.names))
+    names = [part for name in names for part in _components(name, layout)]
     _check_names(names, layout.names, "measured", "variables")
     numbers = tuple(number for number, name in enumerate(layout.names) if name in names)
     return None if len(numbers) == len(layout.names) else numbers
@@ -107,7 +109,7 @@ def _focus(option: Any, space: Space, names: list[Any]) -> tuple[HostArray, Host
     if isinstance(option, str) and (option in names or not os.path.isfile(option)):
         option = [option]
     if isinstance(option, list | tuple | set) and all(isinstance(item, str) for item in option):
-        option = dict.fromkeys(option, 1.0)
+        option = {part: 1.0 for name in option for part in _components(name, space.layout)}
     if isinstance(option, Mapping):
         _check_names(list(option), names, "focus", "variables and outputs")
         for name in option.keys() & names[n_variables:]:
@@ -124,6 +126,11 @@ def _focus(option: Any, space: Space, names: list[Any]) -> tuple[HostArray, Host
             region = np.ones(space.rows.size) if region is None else region
             region[space.rows.parts[number]] = weights / parts[number]
     return parts, region, ", ".join(words[number] for number in sorted(words))
+
+
+def _components(name: Any, layout: Layout) -> list[Any]:
+    """The variables that the name of a vector stands for; or else that name."""
+    return [one.name for one in layout.variables if one.labels and one.labels.attrs.get(PART_OF, ()) == name] or [name]
 
 
 def _check_names(given: list[Any], known: list[Any], option: str, kind: str) -> None:

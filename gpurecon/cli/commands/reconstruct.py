@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from ...api import reconstruct as api
 from ...fields.output import SUFFIXES
-from ..options import Data, Force, Machine, Method, Site, SolverOptions, TestData, option
+from ..options import Data, Force, Machine, Method, Question, Site, SolverOptions, TestData, option
 from ..outcome import Outcome, of_files, of_model, of_score
 from ..writing import check_file
 
@@ -18,6 +18,7 @@ def reconstruct(
     how: Method,
     of_solver: SolverOptions,
     basis: Annotated[str | None, option("NAME", "dct, fourier or wavelet, in place of POD modes.")] = None,
+    question: Question,
     site: Site,
     machine: Machine,
     force: Force = False,
@@ -26,16 +27,16 @@ def reconstruct(
 
     It rebuilds the snapshots of --test or --hold-out, or else those that it learnt from.
     """
-    from .. import fitting, reading
+    from .. import asking, fitting, reading
 
     keywords: dict[str, Any] = fitting.method_keywords(how, of_solver) | machine.keywords | data.keywords
     keywords["basis"] = basis
     paths = reading.paths_of(data.files, held_out.test)
     if out is not None:
-        check_file(out, SUFFIXES, force, [*paths, *fitting.site_paths(site)])
+        check_file(out, SUFFIXES, force, [*paths, *fitting.site_paths(site), *asking.question_paths(question)])
         keywords |= {"out": out, "overwrite": force}
     fields = reading.open_fields(data)
-    keywords |= fitting.site_keywords(site, fields)
+    keywords |= asking.question_keywords(question, site, data, fields)
     with reading.computing(data, *reading.split(data, fields, held_out)) as (training, test):
         result = api.reconstruct(training, test=test, **keywords)
         title = "On held-out snapshots" if result.is_held_out else "On the training snapshots, which flatter it"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,12 @@ class Stations:
 
 
 def read_stations(
-    path: PathLike, coordinate_names: Sequence[str], *, decimal: str | None = None, optional: Sequence[str] = ()
+    path: PathLike,
+    coordinate_names: Sequence[str],
+    *,
+    decimal: str | None = None,
+    optional: Sequence[str] = (),
+    without_removed: bool = False,
 ) -> Stations:
     """Read a CSV or .xlsx table with a row for each station.
 
@@ -44,6 +49,8 @@ def read_stations(
         The decimal mark. Needed only if the table leaves it open.
     optional
         Further coordinates, which may be absent or empty; and "reads", the variables that a station reads.
+    without_removed
+        Whether to leave out the rows whose `status` is "removed", as in the table of a pruned network.
     """
     exact = Names({name: name for name in (*coordinate_names, *optional)})
     kinds = {geographic_kind(name): name for name in coordinate_names if geographic_kind(name)}
@@ -58,6 +65,8 @@ def read_stations(
         raise sheet.fault(sheet.header_line, f"no column holds {lacking[0]}; the table needs {expected}.")
     numeric = {column: name for column, name in found.items() if name != "reads"}
     sheet = _rows(sheet, [column for column, name in found.items() if name in coordinate_names])
+    if without_removed and (status := sheet.first_of(("status",))) is not None:
+        sheet = replace(sheet, cells=sheet.cells[sheet.cells[status].map(as_text).str.lower() != "removed"])
     columns = positions_in(sheet, numeric, decimal, may_lack=optional)
     columns |= {found[column]: sheet.cells[column].to_numpy(str) for column in found.keys() - numeric}
     positions = np.column_stack([columns.pop(name) for name in coordinate_names])
