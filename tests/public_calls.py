@@ -92,6 +92,11 @@ on_model(
 )
 on_model("score", lambda model, put, _: model.score(put(ocean())))
 on_model("fill", lambda model, put, _: model.fill(put(with_gaps(ocean()))))
+on_model(
+    "analyse",
+    lambda model, *_: model.analyse({"x": np.arange(0.5, 5_999, 9), "value": ocean()[:5_999:9, 0]}, return_std=True)[1],
+    coords=np.arange(6_000.0),
+)
 on_model("importance", lambda model, *_: model.importance)
 on_model("save and load", saved_and_loaded)
 on_model("eps2 with gaps", lambda model, put, _: gr.metrics.eps2(model, put(with_gaps(ocean()))), n_modes=35)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from ..files.signals import ENDING_SIGNALS, handling
-from .commands import demo, fill, info, modes, place, predict, reconstruct, score, sweep
+from .commands import analyse, demo, fill, info, modes, place, predict, reconstruct, score, sweep
 from .options import members_of
 from .outcome import Outcome
 
@@ -20,6 +20,7 @@ COMMANDS: list[Callable[..., Outcome]] = [
     place.place,
     place.prune,
     predict.predict,
+    analyse.analyse,
     score.score,
     reconstruct.reconstruct,
     modes.modes,

@@ -20,6 +20,9 @@ def option(metavar: str, help: str, *names: str) -> Any:
 
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="The model.npz that place wrote, or its folder.")]
+EstimateFile = Annotated[
+    Path, option("FILE", "The .nc, .npy or .pvd file to write; or .csv, for only the model's outputs.")
+]
 Files = Annotated[
     list[str], Argument(metavar="DATA", help="Files or folders: NetCDF, GRIB, OpenFOAM, VTK, text tables and more.")
 ]

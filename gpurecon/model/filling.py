@@ -9,26 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, Expansion, Formula, HostArray, Linear, Matrix, along_memory, namespace, take, to_host
+from ..backend import Array, Expansion, HostArray, Matrix, along_memory, namespace, take, to_host
 from ..estimators.fold import evenly
 from ..linalg.basics import cast, double, real_dtype
-from ..training.domain import Domain
 from ..training.space import refuse_infinity
-from .prior import Kriged, Prior, rows
+from .conditioning import Conditioning
+from .prior import Kriged
 from .projection import project
 
 
 @dataclass(frozen=True, eq=False)
-class Filler:
+class Filler(Conditioning):
     """Up to `most_values` in a snapshot are kriged at once. More are first fitted by the modes, and with a taper what
     those miss is then kriged in up to `most_tiles` tiles, from about `tile_values` each."""
 
-    prior: Prior
-    bars: Array | None
-    """(n,): the model's error bars, if standard errors are wanted."""
-    most_values: int = 500
     most_tiles: int = 64
-    tile_values: int = 160
     least_gain: float = 0.02
     """The share of what the modes miss that the first tile must explain for the rest to be worth their time."""
 
@@ -61,94 +56,46 @@ class Filler:
             elif 0 < count < n_rows:
                 mean, variance = self._at_once(table[time, :], known)
             if errors is not None:
-                std = home.xp.sqrt(variance + home.zeros(n_rows)) / self.prior.points[-1]
-                errors[time, :] = cast(home.xp.where(home.xp.isnan(table[time, :]), std, 0.0), errors.dtype)
+                errors[time, :] = home.xp.where(home.xp.isnan(table[time, :]), self.std(variance), 0.0)
             table[time, :] = mean if isinstance(mean, float) else cast(mean, table.dtype)
-        linear, points = Linear(cast(coefficients, table.dtype)), [basis.patterns, space.mean, table, errors]
-        kinds = [(False, space.dtype), (True, np.finfo(space.dtype).dtype)][: 1 + (errors is not None)]
-        return [
-            Expansion(
-                space.rows, points, [_Filled(linear, domain, is_std) for domain in space.domains], len(counts), dtype
-            )
-            for is_std, dtype in kinds
-        ]
+        return self.expansions(coefficients, table, errors)
 
     def _at_once(self, anomalies: Array, harmonics: Array | None) -> tuple[Array, Any]:
         season = 0.0 if harmonics is None else harmonics @ self.prior.points[1]
         sources = np.flatnonzero(to_host(~namespace(anomalies).isnan(anomalies)))
         kriged = self._kriged(sources, take(anomalies - season, sources), is_dated=harmonics is not None)
-        mean, variance = self._everywhere(kriged, is_dated=harmonics is not None)
+        mean, variance = self.everywhere(kriged, is_dated=harmonics is not None)
         return mean + season, variance
 
     def _by_tiles(self, anomalies: Array, coefficients: Array, *, is_dated: bool) -> tuple[Any, Any]:
         """The correction to the modes' fit, and its variance."""
-        prior, xp = self.prior, namespace(anomalies)
+        prior = self.prior
         if not prior.taper and self.bars is None:
             return 0.0, 0.0
-        is_gap = to_host(xp.isnan(anomalies))
+        is_gap = to_host(namespace(anomalies).isnan(anomalies))
+        observed = np.flatnonzero(~is_gap)
 
         def kriged(sources: HostArray) -> Kriged:
             fit = coefficients @ double(take(prior.basis.patterns, sources, axis=1))
             return self._kriged(sources, double(take(anomalies, sources)) - fit, is_dated=is_dated)
 
-        observed, parts = np.flatnonzero(~is_gap), list[tuple[Any, ...]]()
-        for targets, sources in self._tiles(np.flatnonzero(is_gap), observed, self.most_tiles) if prior.taper else ():
-            found = kriged(sources)
-            if not parts and found.gain < self.least_gain:
-                break
-            bars = None if self.bars is None else take(self.bars, targets)
-            arguments: list[Any] = [*prior.points_at(targets), bars, self._solution(found, is_dated)]
-            parts.append((targets, *_krige_block(*arguments)))
-        if not parts:
-            some = observed[evenly(len(observed), self.most_values)]
-            return 0.0, 0.0 if self.bars is None else self._everywhere(kriged(some), is_dated=is_dated)[1]
-        tiles, means, variances = zip(*parts, strict=True)
-        index = np.zeros(len(is_gap), np.int64)
-        index[np.concatenate(tiles)] = np.arange(is_gap.sum())
-        return take(xp.concat(means), index), 0.0 if self.bars is None else take(xp.concat(variances), index)
+        def tiles() -> Iterator[tuple[HostArray, Kriged]]:
+            parts = self.tiles(np.flatnonzero(is_gap), observed, prior.neighbourhood, self.most_tiles)
+            for number, (targets, sources) in enumerate(parts):
+                if (found := kriged(sources)).gain < self.least_gain and not number:
+                    return
+                yield targets, found
 
-    def _tiles(self, targets: HostArray, sources: HostArray, count: int) -> Iterator[tuple[HostArray, HostArray]]:
-        """Up to `count` groups of `targets` that lie together, each with the `sources` around it."""
-        positions = np.take(self.prior.neighbourhood, targets, axis=1)
-        centre = positions.mean(axis=1, keepdims=True)
-        if len(sources) > self.tile_values:
-            squares = ((np.take(self.prior.neighbourhood, sources, axis=1) - centre) ** 2).sum(axis=0)
-            reach = 1.5 * ((positions - centre) ** 2).sum(axis=0).max()
-            sources = sources[squares <= max(reach, np.partition(squares, self.tile_values)[self.tile_values])]
-        if count == 1 or len(targets) == 1 or len(sources) <= 1.25 * self.tile_values:
-            yield targets, sources[evenly(len(sources), int(1.25 * self.tile_values))]
-            return
-        order = np.argpartition(positions[np.ptp(positions, axis=1).argmax()], len(targets) // 2)
-        for half in np.split(order, [len(targets) // 2]):
-            yield from self._tiles(targets[np.sort(half)], sources, count // 2)
+        if prior.taper and (found := self.in_tiles(tiles(), is_dated=is_dated)):
+            return found
+        some = observed[evenly(len(observed), self.most_values)]
+        return 0.0, 0.0 if self.bars is None else self.everywhere(kriged(some), is_dated=is_dated)[1]
 
     def _kriged(self, sources: HostArray, anomalies: Array, *, is_dated: bool) -> Kriged:
         values = double(anomalies) * take(self.prior.points[-1], sources)
-        return self.prior.kriged(self.prior.at(sources, is_dated=is_dated), values)
-
-    def _everywhere(self, kriged: Kriged, *, is_dated: bool) -> tuple[Any, ...]:
-        shared = [self._solution(kriged, is_dated)]
-        points, size = [*self.prior.points, self.bars], 8 * kriged.weights.shape[0]
-        runner = self.prior.basis.space.runner
-        return runner.run(_krige_block, None, points=points, shared=shared, combine=["join", "join"], point_bytes=size)
-
-    def _solution(self, kriged: Kriged, is_dated: bool) -> tuple[Any, ...]:
-        """A taper comes with a nugget, so single precision will do, where the squares of the data fit it."""
-        is_single = self.prior.taper is not None and 1e-16 < kriged.typical < 1e16
-        return self.prior.mixers(is_dated=is_dated), kriged, is_single
-
-
-def _krige_block(
-    modes: Any, season: Any, positions: Any, factors: Any, bars: Any, solution: tuple[Any, ...]
-) -> tuple[Array, Array | None]:
-    """The estimate, in the caller's units, and its variance in the prior's."""
-    mixers, kriged, may_be_single = solution
-    targets = rows([modes if may_be_single else double(modes), season, positions, factors], mixers)
-    mean, variance = kriged.at(targets, with_variance=bars is not None)
-    if variance is not None:
-        # What is unresolved in the values may be their noise. The field's part is no more than the sensors leave.
-        variance = variance + namespace(bars).minimum((double(bars) * factors) ** 2, kriged.unresolved * kriged.scale)
-    return mean / factors, variance
+        return self.prior.kriged(
+            self.prior.factored(self.prior.at(sources, is_dated=is_dated), self.prior.taper), values
+        )
 
 
 def _anomaly_block(block: Array, mean: Array) -> tuple[Array, Array, Array]:
@@ -159,18 +106,3 @@ def _anomaly_block(block: Array, mean: Array) -> tuple[Array, Array, Array]:
         double(xp.ones_like(is_seen[:, 0]) @ is_seen),
         cast(xp.any(along_memory(xp.isinf, anomalies)), "int64"),
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Filled(Formula):
-    """The modes' fit plus the `kriged` part (T, n); or if it `is_std`, the standard error of that."""
-
-    fit: Linear
-    domain: Domain
-    is_std: bool
-
-    def at(self, modes: Array, mean: Array, kriged: Array, std: Array) -> Array:
-        if self.is_std and not self.domain.transform:
-            return std.mT
-        estimate = self.fit.at(modes, mean) + kriged.mT
-        return self.domain.decoded_std(estimate, std.mT) if self.is_std else self.domain.finished(estimate, mean)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, to_host
+from ..backend import Array, Expansion, HostArray, Matrix, to_host
 from ..estimators.protocol import Fitted
 from ..fields.clock import Clock, clock_of, given_clock
 from ..fields.intake import inputs_of
@@ -27,11 +27,14 @@ from ..selection.seasons import Climatology
 from ..sensors.impossible import refuse_impossible
 from ..sensors.observation import Observation
 from ..sensors.readings import Readings, from_caller, to_caller
+from ..sensors.reports import ReportReader
 from ..training.question import by_target
 from ..training.space import Space
 from . import storage
+from .analysis import Analyser, Analysis, times_for
 from .basis import Basis
 from .check import Check
+from .conditioning import Conditioning
 from .contents import Parts, as_contents
 from .estimate import Estimate, Estimation
 from .figures import error_lines
@@ -190,16 +193,7 @@ class Model:
             parts = [space.expansion(self.patterns, estimate.coefficients)]
             if return_std:
                 parts.append(standard_errors(self._outages, estimate))
-            if out is None:
-                results = [
-                    restored(space.field(part, given.times, given.is_single), given.run_axis, space.layout)
-                    for part in parts
-                ]
-            else:
-                layout = replace(space.layout, inputs=(*space.layout.inputs, *inputs_of(readings)))
-                n_times = parts[0].n_times
-                output = Output(out, overwrite, layout, space.dtype, n_times, given.times, return_std, space.coords)
-                results = space.write(output, parts)
+            results = self._fields(parts, given, self._output(out, overwrite, readings, given, return_std))
             return tuple(results) if return_std else results[0]
 
     def predict_outputs(self, readings: Any, *, return_std: bool = False, check: bool = True, times: Any = None) -> Any:
@@ -286,6 +280,70 @@ class Model:
             ]
             return tuple(results) if return_std else results[0]
 
+    def analyse(
+        self,
+        reports: Any,
+        *,
+        period: Any = None,
+        return_std: bool = False,
+        full_output: bool = False,
+        check: bool = True,
+        out: Any = None,
+        overwrite: bool = False,
+    ) -> Any:
+        """The field at each time of a table of reports, kriged from those on the prior that `predict` uses.
+
+        Reports on land or off the grid are left out, with a warning that names them. A time with no other is NaN.
+
+        Parameters
+        ----------
+        reports
+            A DataFrame, a dict of columns or the path of a table, with the columns time, the model's coordinates and
+            value. Optional are error, the report's standard error; variable; and name. A column for each variable
+            will do in place of value.
+        period
+            Make one field of all reports in each "hour", "day", "week", "month" or "year", or in a length such as "5D".
+        return_std, out, overwrite
+            As for `predict`.
+        full_output
+            Return an `Analysis`, which also has the model's outputs and what became of each report.
+        check
+            Leave out reports that are impossible, or that the others contradict.
+
+        Examples
+        --------
+        >>> import gpurecon as gr
+        >>> x = np.linspace(0, 6, 200)
+        >>> model = gr.fit(np.sin(x[:, None] - np.arange(50)), 2, coords=x)
+        >>> where = np.array([0.71, 2.05, 4.4])
+        >>> field = model.analyse({"x": where, "value": np.sin(where - 0.5)})
+        >>> bool(np.allclose(field, np.sin(x - 0.5), atol=1e-3))
+        True
+        """
+        space, with_errors = self.space, return_std or full_output
+        with space.runner.active():
+            located = self.report_reader.located(self.report_reader.table(reports), self.extremes, check=check)
+            analyser = Analyser(
+                self, Conditioning(self._located_prior, self.errors.bars if with_errors else None), located, check
+            )
+            times, steps, clock = analyser.grouped(period)
+            given = Readings(
+                np.empty((0, steps.max() + 1)), times_for(times, space.layout, out), times is None and out is None
+            )
+            if (output := self._output(out, overwrite, reports, given, with_errors)) is not None:
+                output.check()
+            parts, scalars = analyser(steps, clock, with_outputs=full_output)
+            analyser.warn(parts[0].n_times)
+            results = self._fields(parts, given, output)
+        if not full_output:
+            return tuple(results) if return_std else results[0]
+        values, errors = (as_series(self.outputs, one, given, space.layout) if self.outputs else {} for one in scalars)
+        return Analysis(results[0], results[1], times, values, errors, located.table.assign(status=located.statuses))
+
+    @cached_property
+    def report_reader(self) -> ReportReader:
+        return ReportReader(self.space)
+
     def sensor_table(self) -> Any:
         """A pandas DataFrame with a row for each sensor: name, rank, flat index, coordinates and importance.
 
@@ -337,6 +395,10 @@ class Model:
         return Prior(self.observation, self.estimator, self.basis, self.climatology)
 
     @cached_property
+    def _located_prior(self) -> Prior:
+        return replace(self._prior, is_located=True)
+
+    @cached_property
     def _outages(self) -> Outages:
         return Outages(self._estimation, self.space, self.patterns, self.errors)
 
@@ -365,6 +427,21 @@ class Model:
 
     def refuse_impossible(self, readings: Readings, *, markers_only: bool = False) -> None:
         refuse_impossible(readings, self.observation, self.space.of_measured(self.extremes), markers_only=markers_only)
+
+    def _output(self, out: Any, overwrite: bool, source: Any, given: Readings, with_std: bool) -> Output | None:
+        if out is None:
+            return None
+        space, layout = self.space, replace(self.space.layout, inputs=(*self.space.layout.inputs, *inputs_of(source)))
+        return Output(out, overwrite, layout, space.dtype, given.values.shape[1], given.times, with_std, space.coords)
+
+    def _fields(self, parts: list[Expansion], given: Readings, output: Output | None) -> list[Any]:
+        """In the caller's form, with the times of `given`; or written."""
+        space = self.space
+        if output is not None:
+            return space.write(output, parts)
+        return [
+            restored(space.field(part, given.times, given.is_single), given.run_axis, space.layout) for part in parts
+        ]
 
     def _on_device(self, given: Readings) -> Array:
         return self.space.runner.home.asarray(given.values, np.result_type(self.space.dtype, float))

@@ -30,6 +30,20 @@ class Rows(NamedTuple):
     positions: Array | None
 
 
+class Factored(NamedTuple):
+    """The covariance of m `sources`, each over its entry of any `units`, as `vectors` diag(`variances`) `vectors`'.
+
+    In those units, all have an error of the `stated` variance.
+    """
+
+    sources: Rows
+    taper: Taper | None
+    variances: HostArray
+    vectors: Array
+    units: HostArray | None
+    stated: float
+
+
 class Kriged(NamedTuple):
     """What m values at `sources` imply. `whitening` (m, m) is a factor of the inverse of their covariance."""
 
@@ -45,18 +59,30 @@ class Kriged(NamedTuple):
     """The variance that neither the prior nor the stated noise explains."""
     gain: float
     """The share of their squares, stated noise aside, that the leave-one-out estimates explain."""
+    degrees: float
+    """How many independent numbers they are worth, given their errors."""
+    cost: float
+    """-2 log likelihood, but for what is the same under every taper."""
 
     def at(self, targets: Rows, *, with_variance: bool) -> tuple[Array, Array | None]:
         """The mean (n,) at `targets`, and the variance of that."""
-        xp, dtype = namespace(targets.roots), targets.roots.dtype
+        dtype = targets.roots.dtype
         sources = self.sources._replace(roots=cast(self.sources.roots, dtype))
         across = _covariance(sources, targets, self.taper)
         mean = conj(cast(conj(self.weights), across.dtype) @ across)
         if not with_variance:
             return mean, None
         prior = squared_norms(targets.roots) + (0 if targets.season is None else squared_norms(targets.season))
+        return mean, self._left(prior, across)
+
+    def variance_of_sum(self, targets: Rows, weights: Array) -> float:
+        prior = weights @ _covariance(targets, targets, self.taper) @ weights
+        return float(self._left(prior, _covariance(self.sources, targets, self.taper) @ weights[:, None])[0])
+
+    def _left(self, prior: Array, across: Array) -> Array:
+        xp = namespace(across)
         left = double(xp.maximum(prior - squared_norms(cast(self.whitening, across.dtype) @ across), 0.0))
-        return mean, left + (self.scale - 1) * (left if self.scale > 1 else xp.minimum(left, self.typical))
+        return left + (self.scale - 1) * (left if self.scale > 1 else xp.minimum(left, self.typical))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +96,8 @@ class Prior:
     estimator: Fitted
     basis: Basis
     climatology: Climatology | None
+    is_located: bool = False
+    """Whether its rows have positions even if the tuned taper needs none."""
     trust: float = 10
     """The prior's own scale counts as this many values."""
     surprise: float = 2
@@ -87,7 +115,7 @@ class Prior:
         return [
             self.basis.patterns,
             self.climatology.patterns if self.climatology and isinstance(self.estimator, FittedSeasonal) else None,
-            space.positions() if self.taper and self.taper.length else None,
+            space.positions() if self.is_located or (self.taper and self.taper.length) else None,
             home.asarray(np.repeat(space.factors, space.rows.sizes)),
         ]
 
@@ -102,11 +130,27 @@ class Prior:
         modes, *rest = self.points_at(index)
         return rows([double(modes), *rest], self.mixers(is_dated=is_dated))
 
-    def kriged(self, sources: Rows, values: Array) -> Kriged:
+    def factored(self, sources: Rows, taper: Taper | None, errors: HostArray | None = None) -> Factored:
+        """With the variances `errors` (m,) of their own, or else those of the sensors."""
+        (stated, rest), units = self.errors, None
+        covariance = _covariance(sources, sources, taper)
+        if errors is not None and np.ptp(errors):
+            # An exact value among noisy ones just counts far more.
+            units = np.sqrt(np.maximum((errors + rest) / (np.median(errors) + rest or errors.mean()), 1e-4))
+            covariance = covariance / self.basis.space.runner.home.asarray(np.outer(units, units))
+        sizes, vectors = gram_svd(covariance)
+        stated = stated if errors is None else float(np.median(errors) or errors.mean() * (not rest))
+        return Factored(sources, taper, to_host(sizes) ** 2, vectors, units, stated)
+
+    def kriged(self, factored: Factored, values: Array) -> Kriged:
         """For the anomalies `values` (m,). They choose the nugget again, as they may be noisier than the sensors."""
-        home, (stated, rest) = self.basis.space.runner.home, self._errors
-        sizes, vectors = gram_svd(_covariance(sources, sources, self.taper))
-        along, variances = adjoint(vectors) @ values, to_host(sizes) ** 2
+        home, rest, (sources, taper, variances, vectors, units, stated) = (
+            self.basis.space.runner.home,
+            self.errors[1],
+            factored,
+        )
+        per_unit = 1.0 if units is None else home.asarray(1 / units)
+        along = adjoint(vectors) @ (values * per_unit)
         unit, count = float(variances.mean()) + stated + rest + TINY, len(variances)
         nuggets = np.append(rest + 1e-14 * unit, unit * np.append(1e-14, NUGGETS))
         energies = (to_host(squared(along)) / (variances + stated + nuggets[:, None])).sum(axis=1)
@@ -122,13 +166,15 @@ class Prior:
         scale = (self.trust + squares.sum()) / (self.trust + count)
         return Kriged(
             sources,
-            self.taper,
-            weights,
-            adjoint(vectors * inverse**0.5),
+            taper,
+            weights * per_unit,
+            adjoint(vectors * inverse**0.5) * per_unit,
             float(scale),
             float(np.median(1 / precisions)),
             nugget,
             float(gain),
+            float((variances / (variances + stated + nugget)).sum()),
+            float(costs.min()),
         )
 
     @cached_property
@@ -163,7 +209,7 @@ class Prior:
         return (vectors * sizes).mT * (self.basis.degrees / degrees) ** 0.5, root
 
     @cached_property
-    def _errors(self) -> tuple[float, float]:
+    def errors(self) -> tuple[float, float]:
         """The variance of the stated noise; and that of the nugget and of the modes that the model did not keep."""
         space, basis, weights = self.basis.space, self.basis, self.observation.weight_roots**2
         left = unexplained(

@@ -39,10 +39,15 @@ class FittedOutputs:
     """(modes, O): their regression on the coefficients of the model's basis."""
     unresolved: HostArray
     """(O,): the variance that this leaves."""
+    degrees: float
+    """Of such a regression: halfway between the snapshots and as many independent ones as they are worth."""
 
     def at(self, coefficients: HostArray) -> HostArray:
         """(O, T) from (K, T), within any bounds."""
-        values = self.patterns.T @ coefficients + self.mean[:, None]
+        return self.finished(self.patterns.T @ coefficients)
+
+    def finished(self, anomalies: HostArray) -> HostArray:
+        values = anomalies + self.mean[:, None]
         return values if self._limits is None else values.clip(*self._limits)
 
     @cached_property
@@ -107,4 +112,5 @@ def fitted_outputs(
         [None if output.weights is None else (output.rows, output.weights) for output in question.outputs],  # type: ignore[misc]
         on_modes,
         (np.abs(series - on_modes.T @ courses) ** 2).sum(axis=1) / degrees_left,
+        (degrees + sample.training.degrees) / 2,
     )

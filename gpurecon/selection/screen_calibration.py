@@ -15,9 +15,11 @@ from .design import Design
 from .library import library_of
 from .screen import Screen
 
+LEAST_Z_LIMIT = 5.0
+
 
 def screen_for(
-    design: Design, least_limit: float = 5.0, margin: float = 1 / Screen.doubt, most_scored: int = 400
+    design: Design, least_limit: float = LEAST_Z_LIMIT, margin: float = 1 / Screen.doubt, most_scored: int = 400
 ) -> Screen | None:
     """On the prior of the design's estimator; None if the record is too short.
 

@@ -29,6 +29,9 @@ class Climatology:
     offsets: HostArray
     root: HostArray
     patterns: Array
+    stamp: float | None = None
+    step: float = 1.0
+    """The time of one training snapshot, and the usual step between them."""
 
     @classmethod
     def of(cls, training: Training, cycles: tuple[Cycle, ...], clock: Clock) -> Climatology:
@@ -40,7 +43,8 @@ class Climatology:
         (patterns,) = training.anomalies.run(
             _regress_block, shared=shared, combine=["join"], weighted=False, step="finding the season"
         )
-        return cls(cycles, offsets, np.linalg.cholesky(harmonics @ harmonics.T / training.n_times), patterns)
+        root, times = np.linalg.cholesky(harmonics @ harmonics.T / training.n_times), np.unique(clock.times)
+        return cls(cycles, offsets, root, patterns, float(times[0]), float(np.nanmedian(np.diff(times))))
 
     def harmonics(self, clock: Clock | None, n_times: int) -> HostArray:
         """(h, T); NaN where the time is not known."""

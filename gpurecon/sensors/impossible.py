@@ -11,24 +11,33 @@ from .observation import Observation
 from .readings import Readings
 
 
+def limits_of(extremes: HostArray, factors: tuple[float, ...]) -> HostArray:
+    """(variables, 2): the training `extremes`. A component that was all round-off, such as w in a 2-D flow, may read
+    as much as the others vary."""
+    sizes = np.array(factors)[:, None]
+    reach = (ranges := np.diff(extremes) * sizes).max()
+    return extremes + np.where(ranges < 1e-6 * reach, reach / sizes, 0) * [-0.5, 0.5]
+
+
+def impossible(values: HostArray, low: HostArray, high: HostArray) -> tuple[HostArray, HostArray]:
+    """Which `values` are a usual marker outside [low, high]; and which are more than twice that range outside it.
+
+    Real records overshoot by well under their range.
+    """
+    sizes = np.abs(values) if values.dtype.kind == "c" else values
+    is_marker = (sizes < low) | (sizes > high) | np.isinf(sizes)
+    if not is_marker.any():
+        return is_marker, is_marker
+    is_marker[is_marker] = markers.is_marker(sizes[is_marker])
+    return is_marker, (sizes < low - 2 * (high - low)) | (sizes > high + 2 * (high - low)) | np.isinf(sizes)
+
+
 def refuse_impossible(
     readings: Readings, observation: Observation, extremes: HostArray, *, markers_only: bool = False
 ) -> None:
-    """With lo and hi a variable's training extremes and R their distance, refuse what is outside
-    [lo - 2R, hi + 2R], and a usual marker outside [lo, hi]. Real records overshoot by well under R."""
     values = to_host(readings.values)
-    # A component that was all round-off, such as w in a 2-D flow, may read as much as the others vary.
-    factors = np.array(observation.space.factors)[:, None]
-    reach = (ranges := np.diff(extremes) * factors).max()
-    extremes = extremes + np.where(ranges < 1e-6 * reach, reach / factors, 0) * [-0.5, 0.5]
-    low, high = observation.limits(extremes).T[:, :, None]
-    sizes = np.abs(values) if values.dtype.kind == "c" else values
-    is_outside = (sizes < low) | (sizes > high) | np.isinf(sizes)
-    if not is_outside.any():
-        return
-    is_marker = np.zeros_like(is_outside)
-    is_marker[is_outside] = markers.is_marker(sizes[is_outside])
-    is_far = (sizes < low - 2 * (high - low)) | (sizes > high + 2 * (high - low)) | np.isinf(sizes)
+    low, high = observation.limits(limits_of(extremes, observation.space.factors)).T[:, :, None]
+    is_marker, is_far = impossible(values, low, high)
     is_bad = is_marker if markers_only else is_marker | is_far
     if not is_bad.any():
         return

@@ -44,6 +44,10 @@ class Domain(NamedTuple):
         xp = namespace(values)
         return xp.exp(values) if self.transform == "log" else xp.where(values < 0, 0.0, values) ** 2
 
+    def encoded_error(self, about: Array, error: Array) -> Array:
+        """A standard `error` in the caller's units as it is near the encoded values `about`."""
+        return abs(self.encoded(self.decoded(about) + error) - about)
+
     def decoded_std(self, estimate: Array, std: Array) -> Array:
         """The standard error that gives, in the caller's units, a 95% interval of the same width."""
         return (self.decoded(estimate + 1.96 * std) - self.decoded(estimate - 1.96 * std)) / (2 * 1.96)

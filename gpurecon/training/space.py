@@ -108,7 +108,7 @@ class Space:
         noise, means = noise.astype(float), to_host(self.mean).astype(float)
         for domain, part in zip(self.domains, self.rows.parts, strict=True):
             if domain.transform:
-                noise[part] = np.abs(domain.encoded(domain.decoded(means[part]) + noise[part]) - means[part])
+                noise[part] = domain.encoded_error(means[part], noise[part])
         return noise
 
     @property

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ...sensors.reading_tables import read_for
-from ..options import DayFirst, Decimal, Force, Machine, ModelFile, option
+from ..options import DayFirst, Decimal, EstimateFile, Force, Machine, ModelFile
 from ..outcome import Outcome, of_device, of_files
 from ..writing import check_file
 
@@ -14,7 +14,7 @@ from ..writing import check_file
 def predict(
     model: ModelFile,
     readings: Annotated[Path, Argument(metavar="READINGS", help="A CSV or .xlsx table of the sensors' readings.")],
-    out: Annotated[Path, option("FILE", "The .nc, .npy or .pvd file to write; or .csv, for only the model's outputs.")],
+    out: EstimateFile,
     *,
     dayfirst: DayFirst = None,
     decimal: Decimal = None,

@@ -14,8 +14,8 @@ from ..atomic import PathLike
 from .clock import by_time, is_time_column, time_columns
 from .sheets import NAME_COLUMNS, Names, Sheet, as_text, bare_key, key, read_sheet
 
-_VALUE_COLUMNS = ("value", "reading", "measurement", "values", "readings")
-_VARIABLE_COLUMNS = ("variable", "var", "parameter", "quantity", "component")
+VALUE_COLUMNS = ("value", "reading", "measurement", "values", "readings")
+VARIABLE_COLUMNS = ("variable", "var", "parameter", "quantity", "component")
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def read_readings(
     columns, others = Names(series), Names(dict.fromkeys(stations, True))
 
     def known(name: str) -> bool:
-        usual = bare_key(name) in (*NAME_COLUMNS, *_VALUE_COLUMNS, *_VARIABLE_COLUMNS) or is_time_column(name)
+        usual = bare_key(name) in (*NAME_COLUMNS, *VALUE_COLUMNS, *VARIABLE_COLUMNS) or is_time_column(name)
         return usual or any(names.get(name) is not None for names in (columns, sensors, quantities))
 
     example = ", ".join(list(readings_template(sensor_names[:2], variables))[:3])
@@ -165,7 +165,7 @@ def _long_columns(
     )
     if sensor is None:
         raise sheet.fault(sheet.header_line, f"no column is named after a sensor ({example}, ...) or 'sensor'.")
-    value, variable = sheet.first_of(_VALUE_COLUMNS), sheet.first_of(_VARIABLE_COLUMNS)
+    value, variable = sheet.first_of(VALUE_COLUMNS), sheet.first_of(VARIABLE_COLUMNS)
     if value is not None and (variable is not None or n_variables == 1):
         # A model whose one variable has no name takes whatever the table calls it.
         unnamed = variable is not None and quantities.get("value") == 0 and sheet.cells[variable].nunique() == 1
