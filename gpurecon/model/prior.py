@@ -170,8 +170,9 @@ class Prior:
             weights * per_unit,
             adjoint(vectors * inverse**0.5) * per_unit,
             float(scale),
-            float(np.median(1 / precisions)),
-            nugget,
+            float(np.median((1 if units is None else units**2) / precisions)),
+            # The nugget was chosen as a factor on all errors. What the best values leave open is the field's.
+            nugget if units is None else max((nugget - rest) * float(units.min()) ** 2 + rest, 1e-14 * unit),
             float(gain),
             float((variances / (variances + stated + nugget)).sum()),
             float(costs.min()),

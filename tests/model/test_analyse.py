@@ -54,7 +54,7 @@ def test_more_reports_give_less_error_and_the_bars_hold(line, rng, options):
 def test_each_report_counts_by_its_error(line, rng):
     train, test, x = line
     model, table = gr.fit(train, 20, coords=x), reports_of(rng, test, x, 300, [0.05, 2.0])
-    assert rms(model.analyse(table) - test) < 0.6 * rms(model.analyse(table.drop(columns="error")) - test)
+    assert rms(model.analyse(table) - test) < 0.6 * rms(model.analyse(table.drop(columns="error"), check=False) - test)
 
 
 def test_many_reports_of_a_field_of_low_rank_average_out(put, rng):
