@@ -1,5 +1,8 @@
 """Sensor placement and field reconstruction with POD bases, on NumPy and CuPy."""
 
+from importlib import import_module
+from types import ModuleType
+
 from . import bases, datasets, metrics, plot
 from .api.fill_gaps import fill_gaps
 from .api.fit import fit
@@ -44,3 +47,10 @@ __all__ = [
     "sweep",
     "to_numpy",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`gpurecon.sklearn` is imported on first use, and is not in `__all__`, as scikit-learn is optional."""
+    if name != "sklearn":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(".sklearn", __name__)

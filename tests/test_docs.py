@@ -20,7 +20,7 @@ WITH_COMMANDS = ("ocean.md", "flow.md")
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
 def test_examples_run(page, tmp_path, monkeypatch):
-    for module in ("xarray", "netCDF4", "matplotlib", "typer", "iris_sample_data", "distributed", "pyvista"):
+    for module in ("xarray", "netCDF4", "matplotlib", "typer", "iris_sample_data", "distributed", "pyvista", "sklearn"):
         pytest.importorskip(module)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
@@ -53,4 +53,5 @@ def test_the_main_job_needs_no_optional_library():
         "import sys, gpurecon as gr; print(gr.reconstruct(gr.datasets.cylinder_wake()['u'][::9])); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1].split()
-    assert {"xarray", "pandas", "matplotlib", "dask", "cupy", "typer", "pywt", "h5py", "netCDF4"}.isdisjoint(modules)
+    optional = {"xarray", "pandas", "matplotlib", "dask", "cupy", "typer", "pywt", "h5py", "netCDF4", "sklearn"}
+    assert optional.isdisjoint(modules)
