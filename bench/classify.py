@@ -1,5 +1,6 @@
-"""`SensorClassifier` against a tuned SSPOC of PySensors: `python -m bench.classify [errors] [times]`.
+"""`SensorClassifier` against a tuned SSPOC of PySensors: `python -m bench.classify [case ...]`.
 
+A case is "times", or the start of a name in CASES.
 The wake cases read cylinder_runs.npz, four runs at different Reynolds numbers, from the folder GPURECON_DATA.
 """
 
@@ -11,7 +12,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import product
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -30,17 +31,17 @@ Split = tuple[HostArray, HostArray, HostArray, HostArray]  # X_train, X_test, y_
 REYNOLDS = (60, 100, 150, 200)
 N_SPLITS = 4
 # SSPOC's settings: SVD modes (None for its Identity basis), l1_penalty, and the shrinkage of its discriminant.
-SETTINGS = list(product((None, 5, 10, 20, 40), (1e-5, 1e-4, 1e-3, 1e-2, 0.1), (None, "auto")))
+SETTINGS = list(product((None, 10, 20, 40, 60), (1e-3, 1e-2, 0.1, 0.3, 1.0), (None, "auto")))
 
 
 def wake(variables: tuple[str, ...], noise: float, number: int) -> Split:
-    """One quarter of each run, in one stretch, is held out. All readings carry the noise."""
+    """One quarter of each run, in one stretch, is held out. All readings carry noise, drawn 10 times for the test."""
     with np.load(Path(os.environ["GPURECON_DATA"]) / "cylinder_runs.npz") as runs:
         X = np.concatenate([np.concatenate([runs[f"{name}_{re}"] for name in variables]).T for re in REYNOLDS])
-    X = X + noise * np.random.default_rng(10 + number).standard_normal(X.shape)
     y, steps = np.repeat(REYNOLDS, len(X) // 4), np.arange(len(X)) % (len(X) // 4)
     is_test = steps * N_SPLITS // (len(X) // 4) == number
-    return X[~is_test], X[is_test], y[~is_test], y[is_test]
+    rng, rows = np.random.default_rng(20 + number), (np.flatnonzero(~is_test), np.flatnonzero(is_test).repeat(10))
+    return (*(rng.normal(X[part], noise) for part in rows), *(y[part] for part in rows))
 
 
 def digits(number: int) -> Split:
@@ -51,6 +52,7 @@ def digits(number: int) -> Split:
 CASES: dict[str, tuple[int, Callable[[int], Split]]] = {
     "wake velocity, clean": (3, partial(wake, ("u", "v"), 0.0)),
     "wake velocity, noise 0.02": (3, partial(wake, ("u", "v"), 0.02)),
+    "wake velocity, noise 0.05": (3, partial(wake, ("u", "v"), 0.05)),
     "wake velocity, noise 0.1": (3, partial(wake, ("u", "v"), 0.1)),
     "wall pressure, clean": (3, partial(wake, ("pw",), 0.0)),
     "wall pressure, noise 0.02": (3, partial(wake, ("pw",), 0.02)),
@@ -82,8 +84,8 @@ def tuned_sspoc(X: HostArray, y: HostArray, n_sensors: int) -> SSPOC:
 
 
 def settings_for(X: HostArray) -> list[tuple[Any, ...]]:
-    """On the Identity basis, shrinkage takes a features-by-features solve for each fit, so wide data go without."""
-    return [setting for setting in SETTINGS if X.shape[1] < 1000 or setting[0] or not setting[2]]
+    """Shrinkage is for few samples or dead features. The wake's velocities, whose search is long, go without."""
+    return [setting for setting in SETTINGS if X.shape[1] < 1000 or not setting[2]]
 
 
 def timed(fit: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
@@ -91,18 +93,18 @@ def timed(fit: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
     return fit(*arguments), time.perf_counter() - start
 
 
-def error_rows() -> Iterator[str]:
+def error_rows(names: list[str]) -> Iterator[str]:
     yield "| data | sensors | `SensorClassifier` | tuned SSPOC | its sensors, our classifier | our fit | its search |"
     yield "| --- " * 7 + "|"
-    for name, (n_sensors, split) in CASES.items():
-        rates, seconds = [], []
+    for name in names:
+        (n_sensors, split), rates, seconds = CASES[name], [], []
         for X, X_test, y, y_test in map(split, range(N_SPLITS)):
             ours, our_time = timed(SensorClassifier(n_sensors).fit, X, y)
             theirs, their_time = timed(tuned_sspoc, X, y, n_sensors)
             mixed = SensorClassifier(n_sensors, existing=theirs.selected_sensors).fit(X, y)
             rates.append([error_rate(model, X_test, y_test) for model in (ours, theirs, mixed)])
             seconds.append((our_time, their_time))
-        cells = [*(f"{rate:.1%}" for rate in np.mean(rates, axis=0)), *(f"{s:.2f} s" for s in np.mean(seconds, axis=0))]
+        cells = [*(f"{rate:.2%}" for rate in np.mean(rates, axis=0)), *(f"{s:.2f} s" for s in np.mean(seconds, axis=0))]
         yield f"| {name} | {n_sensors} | {' | '.join(cells)} |"
 
 
@@ -120,10 +122,10 @@ def time_rows() -> Iterator[str]:
 
 def main() -> None:
     warnings.filterwarnings("ignore", module="pysensors|sklearn")
-    tables = {"errors": error_rows, "times": time_rows}
-    for name in sys.argv[1:] or tables:
-        for row in tables[name]():
-            print(row, flush=True)
+    asked = tuple(sys.argv[1:]) or ("times", *CASES)
+    names = [name for name in CASES if name.startswith(asked)]
+    for row in chain(error_rows(names) if names else (), time_rows() if "times" in asked else ()):
+        print(row, flush=True)
 
 
 if __name__ == "__main__":

@@ -107,19 +107,14 @@ def bhattacharyya_bound(X, y, sensors):
     return total
 
 
-def test_each_sensor_lowers_the_bound_most(regimes, put):
+def test_gains_and_the_best_pair_against_brute_force(regimes, put):
     X, y = regimes
     classes = Classes.of(put(X), y)
-    gains = to_host(separation._Bound(classes, np.full(30, 0.01)).gains(np.array([28, 29])))
+    gains = to_host(separation._Search(classes, np.full(30, 0.01), Constraints(), 3).gains(np.array([28, 29])))
     bounds = np.array([bhattacharyya_bound(X, y, [28, 29, point]) for point in range(28)])
     np.testing.assert_allclose(gains[:28], np.log(bhattacharyya_bound(X, y, [28, 29]) / bounds), atol=1e-4)
-
-    def best_beside(sensors):
-        return min(set(range(30)) - set(sensors), key=lambda point: bhattacharyya_bound(X, y, [*sensors, point]))
-
-    second = best_beside([best_beside([])])
-    found = separation.separate(classes, np.zeros(30), Constraints(), 2)
-    assert list(found) == sorted([second, best_beside([second])])
+    best = min(combinations(range(12), 2), key=lambda pair: bhattacharyya_bound(X, y, list(pair)))
+    assert tuple(separation.separate(classes, np.zeros(30), Constraints(np.arange(30) < 12), 2)) == best
 
 
 def test_probabilities_are_those_of_the_gaussians_with_sensors_down(regimes):

@@ -36,10 +36,20 @@ class Classes:
         )
         return cls(counts, anomalies, means, variances, *map(to_host, others))
 
-    def covariances(self, points: HostArray, others: HostArray | None = None) -> Array:
-        """(C, points, others): each class's covariance between `points` and `others`, by default all."""
-        left = take(self.anomalies, points, axis=1)
-        right = self.anomalies if others is None else take(self.anomalies, others, axis=1)
+    def at(self, points: HostArray) -> Classes:
+        arrays = (self.anomalies, self.means, self.variances, self.centre, self.scale, self.is_eligible)
+        return Classes(self.counts, *(take(array, points, axis=array.ndim - 1) for array in arrays))
+
+    def among(self, points: HostArray) -> Array:
+        """(C, P, P): each class's covariance among `points`."""
+        chosen = take(self.anomalies, points, axis=1)
+        return self._products(chosen, chosen)
+
+    def with_all(self, point: int) -> Array:
+        """(C, 1, N): each class's covariance between `point` and all points."""
+        return self._products(self.anomalies[:, point : point + 1], self.anomalies)
+
+    def _products(self, left: Array, right: Array) -> Array:
         ends = np.cumsum(self.counts).tolist()
         parts = map(slice, [0, *ends], ends)
         return backend_of(left).xp.stack([left[part, :].mT @ right[part, :] for part in parts])

@@ -31,7 +31,7 @@ class Discriminant:
     def of(cls, classes: Classes, noise: HostArray, pooled_samples: float, nugget: float) -> Discriminant:
         """`nugget` is the share of each sensor's variance that is added to the diagonal, beside the `noise`."""
         sensors = np.arange(len(noise))
-        covariances = np.tensordot(classes.pooling(pooled_samples), classes.covariances(sensors), axes=1)
+        covariances = np.tensordot(classes.pooling(pooled_samples), classes.among(sensors), axes=1)
         covariances += np.diag(nugget + (noise / classes.scale) ** 2)
         return cls(classes.centre, classes.scale, np.log(classes.counts), classes.means, covariances)
 
