@@ -1,4 +1,4 @@
-"""Real fields for the benchmarks, as (points, snapshots) over the complete points that vary."""
+"""Fields for the benchmarks, as (points, snapshots): real ones over their complete points that vary, and steep ones."""
 
 import os
 from pathlib import Path
@@ -61,3 +61,20 @@ def cover(field, std, truth):
 def split(values):
     """The first 75% of the snapshots to learn from, and the rest to test on."""
     return np.split(values, [int(0.75 * values.shape[1])], axis=1)
+
+
+def steepened(ocean, fall, law="power"):
+    """`ocean` with its own modes and mean, and singular values whose 200th is `fall` times the first.
+
+    They follow a "power" of their rank, as in turbulence, or a "geometric" series, as in a smooth simulation.
+    """
+    blocks, ranks = np.array_split(ocean, len(ocean) // 4096 + 1), np.arange(1, ocean.shape[1])
+
+    def anomalies(block):
+        return block - block.mean(axis=1, keepdims=True, dtype=float)
+
+    energies, vectors = np.linalg.eigh(sum(part.T @ part for part in map(anomalies, blocks)))
+    values, vectors = np.sqrt(energies[:0:-1]), vectors[:, :0:-1]
+    wanted = values[0] * fall ** (np.log(ranks) / np.log(200) if law == "power" else (ranks - 1) / 199)
+    change = vectors * (wanted / values - 1) @ vectors.T
+    return np.concatenate([(block + anomalies(block) @ change).astype(ocean.dtype) for block in blocks])

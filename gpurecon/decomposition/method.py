@@ -25,11 +25,19 @@ def is_randomized(method: str, shape: tuple[int, int], n_modes: int) -> bool:
 
 
 def decompose(
-    anomalies: Anomalies, wanted: Wanted, *, method: str, guess: int, seed: int, gram: Array | None, precise: bool
+    anomalies: Anomalies,
+    wanted: Wanted,
+    *,
+    method: str,
+    guess: int,
+    seed: int,
+    gram: Array | None,
+    precise: bool,
+    rounded: float,
 ) -> Decomposition:
-    """`guess` is about how many modes will be wanted; `gram` and `precise` are as for `snapshots`."""
+    """`guess` is about how many modes will be wanted; `gram`, `precise` and `rounded` are as for `snapshots`."""
     if is_randomized(method, anomalies.matrix.shape, guess):
         result = randomized(anomalies, wanted, guess, seed)
         if method == "randomized" or result.excess_error < TOLERANCE:
             return result
-    return snapshots(anomalies, wanted, gram, precise)
+    return snapshots(anomalies, wanted, gram, precise, rounded)

@@ -13,9 +13,6 @@ from ..backend import Array, HostArray, Runner, namespace, take, to_host
 from ..linalg.basics import cast, conj, double, or_one
 from .anomalies import Anomalies
 
-# Rounding spoils the last modes first, so only these are checked against the rest.
-_CHECKED = 4
-
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
@@ -77,10 +74,13 @@ class Decomposition:
 def left_vectors(anomalies: Anomalies, weights: Array, *, precise: bool, transposed: bool) -> tuple[Array, float]:
     """(D @ weights)' as (K, n), and how far it is from orthonormal. With `transposed`, the same for (scale D)'."""
     weights = weights if precise else cast(weights, anomalies.mean.dtype)
+    # Rounding spoils the last modes first, and after a deflation some early ones. Those are checked against the rest.
+    count = weights.shape[1]
+    checked = np.unique(np.maximum([count // 9, count // 3, count - 3, count - 2, count - 1], 0))
     vectors, products = anomalies.run(
         _project_block,
         points=[None if transposed else anomalies.scale],
-        shared=[weights.mT, anomalies.matrix.dtype],
+        shared=[weights.mT, anomalies.matrix.dtype, checked],
         combine=["join", "sum"],
         precise=precise,
         weighted=transposed,
@@ -88,8 +88,7 @@ def left_vectors(anomalies: Anomalies, weights: Array, *, precise: bool, transpo
         least=2 * weights.shape[1],
         step="forming the modes",
     )
-    products = to_host(products)
-    return vectors, float(np.abs(products - np.eye(products.shape[1])[-len(products) :]).max())
+    return vectors, float(np.abs(to_host(products) - np.eye(count)[checked]).max())
 
 
 def is_orthonormal(defect: float, anomalies: Anomalies) -> bool:
@@ -126,10 +125,12 @@ def _turn_block(modes: Array, phases: Array) -> tuple[()]:
     return ()
 
 
-def _project_block(block: Array, scale: Array | None, weights: Array, dtype: object) -> tuple[Array, Array]:
+def _project_block(
+    block: Array, scale: Array | None, weights: Array, dtype: object, checked: Array
+) -> tuple[Array, Array]:
     vectors = weights @ block.mT
-    last = conj(vectors[max(0, vectors.shape[0] - _CHECKED) :, :])
-    return cast(vectors, dtype), (last if scale is None else last * scale * scale) @ vectors.mT
+    some = conj(take(vectors, checked))
+    return cast(vectors, dtype), (some if scale is None else some * scale * scale) @ vectors.mT
 
 
 def _products_block(vectors: Array, scale: Array | None) -> tuple[Array]:

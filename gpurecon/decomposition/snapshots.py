@@ -6,26 +6,32 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..backend import Array, HostArray, namespace, small_algebra, to_host
+from ..backend import Array, namespace, to_host
 from ..linalg.basics import adjoint, cast, conj, double
 from ..linalg.decompose import graded_gram_svd, gram_svd
 from ..linalg.rank import tolerance
 from .anomalies import Anomalies
+from .deflation import FAINTEST
 from .modes import Decomposition, Spectrum, Wanted, is_orthonormal, left_vectors, orthonormalized, unweighted
 
 
-def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None = None, precise: bool = False) -> Decomposition:
-    """Decompose on the shorter side. `gram` is the M x M Gram matrix if known, in double precision if `precise`."""
+def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None, precise: bool, rounded: float) -> Decomposition:
+    """Decompose on the shorter side. `gram` is the M x M Gram matrix if known, in double precision if `precise`.
+
+    If not, it has the rounding errors of data whose sum of squares is `rounded`.
+    """
     n_points, n_times = anomalies.matrix.shape
     is_wide = gram is None and n_times > n_points
-    for spectrum, right, is_precise, is_last in _ever_better(anomalies, gram, precise, is_wide):
+    # Where double precision costs little time, it is used well before it is needed.
+    faintest = FAINTEST if n_points * n_times > 2**24 and anomalies.runner.compute.is_host else 10 * FAINTEST
+    for spectrum, right, is_precise, is_last in _ever_better(anomalies, gram, precise, rounded, is_wide):
         count = min(wanted(spectrum), anomalies.max_rank)
         if count > spectrum.resolved and not is_last:
             continue
         count = max(1, min(count, spectrum.resolved))
         values = cast(anomalies.runner.home.asarray(spectrum.values[:count]), right.dtype)
         # Rounding the weights to single precision leaks the first mode into those far below it.
-        is_steep = is_precise and spectrum.values[count - 1] < 3e-4 * spectrum.values[0]
+        is_steep = is_precise and spectrum.values[count - 1] < faintest * spectrum.values[0]
         left, defect = left_vectors(
             anomalies, right[:, :count] / values, precise=is_steep or anomalies.needs_double, transposed=is_wide
         )
@@ -40,7 +46,7 @@ def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None = None, p
 
 
 def _ever_better(
-    anomalies: Anomalies, gram: Array | None, precise: bool, is_wide: bool
+    anomalies: Anomalies, gram: Array | None, precise: bool, rounded: float, is_wide: bool
 ) -> Iterator[tuple[Spectrum, Array, bool, bool]]:
     """Spectra with their right vectors; whether products were in double precision; whether no better one follows.
 
@@ -70,7 +76,7 @@ def _ever_better(
     precise = precise or anomalies.needs_double
     values, right = gram_svd(take_gram(precise) if gram is None else gram)
     if is_single and not precise:
-        yield spectrum(values, _resolution(anomalies.total, values.shape[0])), right, False, False
+        yield spectrum(values, _resolution(rounded, values.shape[0])), right, False, False
         values, right = gram_svd(take_gram(True))
     largest = float(values[0])
     yield spectrum(values, 0.0 if is_single else tolerance(from_gram=True, digits=3) * largest), right, True, is_single
@@ -86,18 +92,6 @@ def centered_gram(gram: Array) -> Array:
     size = gram.shape[0]
     means = namespace(gram).sum(gram, axis=1) / size
     return gram - (means[:, None] + (conj(means) - namespace(gram).sum(means) / size))
-
-
-def looks_steep(rows: HostArray, count: int, center: bool) -> bool:
-    """Whether, by a sample of `rows`, single-precision products would fail to resolve `count` modes."""
-    rows = double(rows[np.isfinite(rows).all(axis=1)])
-    if not count < min(rows.shape):
-        return False
-    rows -= center * rows.mean(axis=1, keepdims=True)
-    with small_algebra(rows):
-        energies = np.linalg.eigvalsh(adjoint(rows) @ rows)
-    # A sample understates the small values.
-    return bool(4 * energies[-count] < _resolution(energies.sum(), len(energies)) ** 2)
 
 
 def _resolution(total: float, size: int) -> float:

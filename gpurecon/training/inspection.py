@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from ..backend import Array, Matrix, Runner, to_host
+from ..decomposition.deflation import precision_for
 from ..decomposition.method import is_randomized
-from ..decomposition.snapshots import looks_steep
 from ..fields.snapshots import Snapshots
 from .coverage import Coverage, coverage_of, filled
 from .options import DataOptions, Demand
@@ -18,7 +19,7 @@ from .value_range import ValueRange, value_ranges
 # Below this many operations, products in double precision cost no more than finding out that they were needed.
 _PRECISE_UP_TO = 2e8
 # Above this many, on a CPU, it pays to look at a sample first, rather than take them twice.
-_SAMPLED_FROM = 2e10
+_SAMPLED_FROM = 1e10
 # Converting a value to double precision takes as long as this many operations.
 _CONVERSION = 200
 # Mean squares that single precision holds with room for sums and for small modes.
@@ -61,16 +62,17 @@ def inspect(
     operations = n_points * n_times * (n_times + _CONVERSION)
     precise = operations < _PRECISE_UP_TO
     is_dear = gram and np.finfo(matrix.dtype).bits == 32 and operations > _SAMPLED_FROM and runner.compute.is_host
+    deflation = None
     if is_dear and matrix.is_resident and demand.fewest_modes > 1:
         rows = to_host(runner.gather(matrix, np.linspace(0, n_points - 1, 3 * n_times, dtype=int)))
-        precise = looks_steep(rows, demand.fewest_modes, options.center)
+        precise, deflation = precision_for(rows, demand.fewest_modes, options.center)
 
     def surveyed(matrix: Matrix, precise: bool) -> list[Survey]:
         scales = [None if roots is None else roots[part] for part in matrix.rows.parts]
-        return [
-            survey(matrix.variable(number), runner, scale, center=options.center, gram=gram, precise=precise)
-            for number, scale in enumerate(scales)
-        ]
+        how = partial(
+            survey, center=options.center, gram=gram, precise=precise, deflation=None if precise else deflation
+        )
+        return [how(matrix.variable(number), runner, scale) for number, scale in enumerate(scales)]
 
     surveys = surveyed(matrix, precise)
     coverage = coverage_of(matrix, snapshots.layout, surveys)

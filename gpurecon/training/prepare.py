@@ -89,6 +89,7 @@ class Training:
             seed=self.options.seed,
             gram=sum(grams[1:], grams[0]) if grams else None,
             precise=self.inspection.is_precise,
+            rounded=float(np.square(self.space.factors) @ [found.rounded for found in self.inspection.surveys]),
         )
 
     def rmse(self, mse: HostArray) -> HostArray:

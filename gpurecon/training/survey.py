@@ -25,6 +25,7 @@ from ..backend import (
     take,
     to_host,
 )
+from ..decomposition.deflation import Deflation
 from ..decomposition.snapshots import centered_gram
 from ..linalg.basics import adjoint, cast, double, is_complex, is_single, real, row_squares
 
@@ -48,6 +49,8 @@ class Survey:
     """How many each of those lacks."""
     gram: Array | None
     total: float
+    rounded: float
+    """The sum of squares whose rounding `gram` carries: the total, or far less after a deflation."""
     low: float
     high: float
     infinite: int | None
@@ -57,9 +60,16 @@ class Survey:
 
 
 def survey(
-    matrix: Matrix, runner: Runner, scale: Array | None, *, center: bool, gram: bool, precise: bool = False
+    matrix: Matrix,
+    runner: Runner,
+    scale: Array | None,
+    *,
+    center: bool,
+    gram: bool,
+    precise: bool = False,
+    deflation: Deflation | None = None,
 ) -> Survey:
-    """`scale` (n,) multiplies each point. `precise` takes products in double precision."""
+    """`scale` (n,) multiplies each point. `precise` takes products in double precision, and a `deflation` spares it."""
     n_points, n_times = matrix.shape
     # Odd, so that they do not follow the lines of a grid or the hours of a day.
     strides = n_points // _GLIMPSED_POINTS | 1, n_times // _GLIMPSED_TIMES | 1
@@ -67,7 +77,7 @@ def survey(
         _survey_block,
         matrix,
         points=[scale],
-        shared=[runner.home.asarray(_probes(n_times), matrix.dtype), center, gram, precise, strides],
+        shared=[runner.home.asarray(_probes(n_times), matrix.dtype), center, gram, precise, deflation, strides],
         combine=["join", "sum", "sum", "list"],
         least=2 * n_times * gram,
         step="reading the data",
@@ -83,9 +93,12 @@ def survey(
         missing.append(by_point[by_point < n_times])
         if infinite is None and has_infinity.any():
             infinite = start + int(rows[has_infinity.argmax()])
+    rounded = None
     if products is not None:
         # Products that overflowed show in the total.
         with np.errstate(invalid="ignore"):
+            if deflation is not None:
+                products, rounded = deflation.restored(products)
             products = centered_gram(products) if center else products
             total = namespace(products).sum(real(namespace(products).linalg.diagonal(products)))
     return Survey(
@@ -95,6 +108,7 @@ def survey(
         np.concatenate(missing),
         products,
         float(total),
+        float(total) if rounded is None else rounded,
         min(lows),
         max(highs),
         infinite,
@@ -109,7 +123,14 @@ def _probes(n_times: int) -> HostArray:
 
 
 def _survey_block(
-    block: Array, scale: Array | None, probes: Array, center: bool, gram: bool, precise: bool, strides: tuple[int, int]
+    block: Array,
+    scale: Array | None,
+    probes: Array,
+    center: bool,
+    gram: bool,
+    precise: bool,
+    deflation: Deflation | None,
+    strides: tuple[int, int],
 ) -> tuple[object, ...]:
     xp, n_points, holes = namespace(block), block.shape[0], None
     whole, is_land = block, xp.isnan(block[:, 0])
@@ -136,6 +157,8 @@ def _survey_block(
         along_memory(isub, shifted, cast(offsets, shifted.dtype))
     if scale is not None:
         shifted = along_memory(imul if center else mul, shifted, scale[:, None])
+    if deflation is not None:
+        shifted = deflation.applied(shifted)
     products = adjoint(shifted) @ shifted if gram else None
     total = None if gram else xp.sum(double(row_squares(shifted)))
     glimpse = np.array(to_host(whole[:: strides[0], :: strides[1]]))
