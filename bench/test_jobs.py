@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 import gpurecon as gr
-from bench import peers
+from bench import fields, peers
 
 PAPER, LITERAL, FIT = "the paper's job", 'reconstruct(X, placer="deim")', "default fit, 200 sensors"
 OPTIONS = {"n_sensors": 200, "n_modes": 66, "placer": "deim", "solver": "l2"}
+# The 200th singular value over the first, and the law between them. The ocean's own is 6e-3.
+STEEP = [(1e-2, "power"), (1e-4, "power"), (1e-4, "geometric")]
 
 
 def papers_job(X, **options):
@@ -49,6 +51,35 @@ def test_paper_sklearn(race, ocean):
 def test_paper_pysensors(race, ocean):
     pytest.importorskip("pysensors")
     assert_rebuilt(race(PAPER, "PySensors", lambda: peers.pysensors_job(ocean, 200), usual=11), ocean)
+
+
+@pytest.fixture(scope="module", params=STEEP, ids=lambda param: "{}-{}".format(*param))
+def steep(request, ocean):
+    """The race's name, and the ocean with another spectrum."""
+    fall, law = request.param
+    return f"{PAPER}, {law} spectrum to {fall:.0e}", fields.steepened(ocean, fall, law)
+
+
+def test_steep(race, steep):
+    name, X = steep
+    assert_rebuilt(race(name, "gpurecon", lambda: papers_job(X)), X)
+    # Unlike a ratio of times, a count of passes shows a restart in double precision on any machine.
+    passes = []
+    papers_job(X, progress=lambda step, done, total: passes.append(step) if done == total else None)
+    assert (passes.count("correlating"), passes.count("forming the modes")) == (0, 1)
+
+
+def test_steep_sklearn(race, steep):
+    pytest.importorskip("sklearn")
+    name, X = steep
+    assert race(name, "scikit-learn PCA + LAPACK LU", lambda: peers.sklearn_job(X, 200, 66), usual=1.2).size
+
+
+@pytest.mark.parametrize("steep", [STEEP[0], STEEP[-1]], indirect=True, ids=["mildest", "steepest"])
+def test_steep_pysensors(race, steep):
+    pytest.importorskip("pysensors")
+    name, X = steep
+    assert_rebuilt(race(name, "PySensors", lambda: peers.pysensors_job(X, 200), usual=9), X)
 
 
 def test_paper_torch(race, ocean, cupy):

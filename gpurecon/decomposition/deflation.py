@@ -13,12 +13,11 @@ import numpy as np
 
 from ..backend import Array, HostArray, backend_of, matmul_like, small_algebra, take, to_host
 from ..linalg.basics import adjoint, double, real, squared
+from .snapshots import FAINTEST, centered_gram
 
 _EPSILON = float(np.finfo(np.float32).eps)
 # The modes' estimated departure from orthonormality: what is aimed at, and the most that is worth a try.
-_GOOD, _TOLERABLE = 3e-5, 2.5e-4
-FAINTEST = 3e-5
-"""Below this share of the first, a mode cannot be formed in single precision, whatever the Gram matrix."""
+_GOOD, _TOLERABLE = 3e-5, 3e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +40,8 @@ class Deflation:
         with small_algebra(gram):
             gram = gram + take(gram, self.pivots, axis=1) @ weights
             gram = gram + adjoint(weights) @ take(gram, self.pivots)
-        return gram, float(np.delete(squares, self.pivots).sum())
+        # The pivots' rounding cancels only in the Hermitian part, and `eigh` reads one triangle.
+        return (gram + adjoint(gram)) / 2, float(np.delete(squares, self.pivots).sum())
 
 
 def precision_for(rows: HostArray, count: int, center: bool) -> tuple[bool, Deflation | None]:
@@ -52,7 +52,7 @@ def precision_for(rows: HostArray, count: int, center: bool) -> tuple[bool, Defl
     rows -= center * rows[:, :1]
     with small_algebra(rows):
         gram = adjoint(rows) @ rows
-        energies = np.linalg.eigvalsh(gram)[::-1]
+        energies = np.linalg.eigvalsh(centered_gram(gram) if center else gram)[::-1]
         if not energies[count - 1] > FAINTEST**2 * energies[0]:
             return True, None
         # With more pivots than a third of the snapshots, double precision would cost little more.

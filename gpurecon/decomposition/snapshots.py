@@ -11,8 +11,10 @@ from ..linalg.basics import adjoint, cast, conj, double
 from ..linalg.decompose import graded_gram_svd, gram_svd
 from ..linalg.rank import tolerance
 from .anomalies import Anomalies
-from .deflation import FAINTEST
 from .modes import Decomposition, Spectrum, Wanted, is_orthonormal, left_vectors, orthonormalized, unweighted
+
+FAINTEST = 3e-5
+"""Below this share of the first, a mode cannot be formed in single precision, whatever the Gram matrix."""
 
 
 def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None, precise: bool, rounded: float) -> Decomposition:

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 import gpurecon as gr
 from gpurecon import to_numpy
 from gpurecon.decomposition.method import is_randomized
-from gpurecon.decomposition.snapshots import looks_steep
 from tests.fields_for_tests import low_rank, with_spectrum
 
 METHODS = ["snapshots", "randomized"]
@@ -143,13 +142,3 @@ def test_auto_is_randomized_only_where_both_sides_are_long():
     assert is_randomized("auto", (20_000, 2_000), 66)
     assert not is_randomized("auto", (691_150, 365), 5)
     assert not is_randomized("auto", (20_000, 2_000), 1_000)
-
-
-@pytest.mark.parametrize("fall", [1e-1, 1e-4])
-def test_a_sample_tells_which_precision_is_needed(rng, fall):
-    values, steps = np.geomspace(1, fall, 30), []
-    X = with_spectrum(rng, (60_000, 500), values, "f4")
-    basis = gr.pod(X, 30, progress=lambda step, *_: steps.append(step))
-    np.testing.assert_allclose(basis.singular_values, values, rtol=1e-3)
-    assert "correlating" not in steps
-    assert looks_steep(X[::40], 30, center=True) == (fall < 1e-3)
