@@ -111,6 +111,13 @@ def lazy_rows(tasks: Sequence[tuple[Callable[[Any], Any], Any, int]], n_times: i
     return dask.array.concatenate(chunks)
 
 
+def chunked(values: Any, grid: tuple[int, ...]) -> Table:
+    """The host array `values` (points, times) as a Dask table, without a copy."""
+    spans = Axis.of([len(values)]).spans(chunk_rows(grid, values[0].nbytes))
+    tasks = [(np.asarray, values[span], span.stop - span.start) for span in spans]
+    return Table(lazy_rows(tasks, values.shape[1], values.dtype), 1)
+
+
 def chunk_rows(grid: tuple[int, ...], row_bytes: int) -> int:
     """Points in a chunk of a result: whole layers of `grid` where they fit, so that reshaping moves nothing."""
     rows, layer = max(1, _chunk_target() // row_bytes), int(np.prod(grid[1:]))

@@ -55,7 +55,7 @@ def created(
     for (ending, dtype), of_kind in zip(kinds, tables, strict=True):
         for variable in variables:
             array = shell[variable.name]
-            attrs = _of_errors(array.attrs, variable.name) if ending else array.attrs
+            attrs = error_attributes(array.attrs, variable.name) if ending else array.attrs
             if others := [str(name) for name in array.coords if name not in array.dims]:
                 attrs = attrs | {"coordinates": " ".join(others)}
             stored = file.createVariable(variable.name + ending, dtype, array.dims, fill_value=False)
@@ -88,7 +88,7 @@ def with_labels(layout: Layout) -> list[Variable]:
     return variables
 
 
-def _of_errors(attrs: dict[str, Any], name: str) -> dict[str, Any]:
+def error_attributes(attrs: dict[str, Any], name: str) -> dict[str, Any]:
     described = {"long_name": f"standard error of {attrs.get('long_name', name)}"}
     if "standard_name" in attrs:
         described["standard_name"] = f"{attrs['standard_name']} standard_error"

@@ -23,7 +23,7 @@ class Pace(NamedTuple):
 
     @classmethod
     def of(cls, clock: Clock | None, runs: HostArray | None = None) -> Pace:
-        if clock is None or not (steps := _steps(clock, runs)[1]).size:
+        if clock is None or not (steps := steps_between(clock, runs)[1]).size:
             return cls()
         steps = steps[np.isfinite(steps) & (steps > 0)]
         usual = np.quantile(steps, 0.5, method="lower") if steps.size else 0.0
@@ -38,7 +38,7 @@ class Pace(NamedTuple):
         if clock is None or np.isnan(clock.times).all():
             return np.arange(count) + (0 if runs is None else APART * np.cumsum(np.diff(runs, prepend=runs[:1]) != 0))
         is_alike = bool(self.step) and self.is_dated == bool(clock.year)
-        order, steps = _steps(clock, runs)
+        order, steps = steps_between(clock, runs)
         steps = steps / ((self.step if is_alike else Pace.of(clock, runs).step) or 1.0)
         whole = np.round(steps)
         with np.errstate(invalid="ignore"):
@@ -65,7 +65,7 @@ class Pace(NamedTuple):
         )
 
 
-def _steps(clock: Clock, runs: HostArray | None) -> tuple[HostArray, HostArray]:
+def steps_between(clock: Clock, runs: HostArray | None) -> tuple[HostArray, HostArray]:
     """The order of the snapshots, and the time from each to the next; inf between runs, NaN beside a missing date."""
     times = clock.times
     runs = np.zeros(len(times), np.int64) if runs is None else runs

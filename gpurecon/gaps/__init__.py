@@ -1,1 +1,1 @@
-"""Filling gaps that move, by gappy POD."""
+"""Filling gaps that move, from modes and from neighbours in space and time."""

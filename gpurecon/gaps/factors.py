@@ -10,7 +10,9 @@ stronger than noise dies away, and there is no penalty to tune.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 
@@ -93,11 +95,16 @@ class Factoriser:
         points = backend.zeros(size, self.values.dtype)
         points = xp.concat([points, xp.ones_like(points[:, :1, :])], axis=1)
         first = Factors(points, *(part[:1, ...] for part in (factors.times, factors.penalties, factors.noise_variance)))
-        # Each step gains a fixed factor, and an error above the noise would be taken for another mode.
-        steps = 2 * _GRADIENT_STEPS + min(
-            factors.n_modes, -round(math.log(min(float(first.noise_variance[0, 0, 0]), 1)))
-        )
-        return self._fit_points(first, self._residual(first), steps)
+        return self._fit_points(first, self._residual(first), _steps_from_nothing(first))
+
+    def adopt_points(self, factors: Factors) -> Factors:
+        """The first fold of `factors`, which were fitted to other snapshots of these points, carried over."""
+        xp, backend = self.xp, backend_of(self.values)
+        times = backend.zeros((1, factors.n_modes + 1, self.values.shape[1]), self.values.dtype)
+        times = xp.concat([xp.ones_like(times[:, :1, :]), times], axis=1)
+        points, *rest = (part[:1, ...] for part in (factors.points, factors.penalties, factors.noise_variance))
+        first = Factors(points, times, *rest)
+        return self._fit_times(first, _steps_from_nothing(first))
 
     def grow(self, factors: Factors, n_modes: int, rng: np.random.Generator) -> Factors:
         """`factors` with further modes, `n_modes` in all: the leading ones of what is left."""
@@ -124,6 +131,13 @@ class Factoriser:
             if after >= (1 - gain) * before or after < gain**4 * self.floor:
                 break
         return factors, bool(after < self.floor)
+
+    def time_ridges(self, factors: Factors) -> Array:
+        """(F, K + 1, M): the penalties on each snapshot's factors and on its mean."""
+        xp = self.xp
+        variance = xp.mean(squared(factors.times[:, -1:, :]), axis=2, keepdims=True) + factors.noise_variance
+        of_means = xp.broadcast_to(factors.noise_variance / variance, self.time_loads.shape)
+        return xp.concat([factors.penalties * self.time_loads, of_means], axis=1)
 
     def _residual(self, factors: Factors) -> Array:
         residual = factors.product()
@@ -155,25 +169,31 @@ class Factoriser:
     def _fit_points(self, factors: Factors, residual: Array, steps: int) -> Factors:
         xp, points = self.xp, factors.points
         ridge = xp.concat([xp.zeros_like(factors.noise_variance), factors.penalties], axis=1) * self.point_loads
-        fitted = _descend(points[:, :-1, :], factors.times[:, :-1, :], residual, self.mask, ridge, steps, True)
+        descending = descent(points[:, :-1, :], factors.times[:, :-1, :], residual, self.mask, ridge, True)
+        fitted, _ = next(islice(descending, steps - 1, None))
         return replace(factors, points=xp.concat([fitted, points[:, -1:, :]], axis=1))
 
-    def _fit_times(self, factors: Factors) -> Factors:
-        xp, times = self.xp, factors.times
-        variance = xp.mean(squared(times[:, -1:, :]), axis=2, keepdims=True) + factors.noise_variance
-        of_means = xp.broadcast_to(factors.noise_variance / variance, self.time_loads.shape)
-        ridge = xp.concat([factors.penalties * self.time_loads, of_means], axis=1)
-        residual = self._residual(factors)
-        fitted = _descend(times[:, 1:, :], factors.points[:, 1:, :], residual, self.mask, ridge, _GRADIENT_STEPS, False)
+    def _fit_times(self, factors: Factors, steps: int = _GRADIENT_STEPS) -> Factors:
+        xp, times, ridge = self.xp, factors.times, self.time_ridges(factors)
+        descending = descent(
+            times[:, 1:, :], factors.points[:, 1:, :], self._residual(factors), self.mask, ridge, False
+        )
+        fitted, _ = next(islice(descending, steps - 1, None))
         return replace(factors, times=xp.concat([times[:, :1, :], fitted], axis=1))
 
 
-def _descend(
-    unknown: Array, known: Array, residual: Array, mask: Array, ridge: Array, steps: int, by_row: bool
-) -> Array:
-    """Improve the ridge regressions of all rows, or all columns, by preconditioned conjugate gradients.
+def _steps_from_nothing(factors: Factors) -> int:
+    """Each step gains a fixed factor, and an error above the noise would be taken for another mode."""
+    return 2 * _GRADIENT_STEPS + min(factors.n_modes, -round(math.log(min(float(factors.noise_variance[0, 0, 0]), 1))))
 
-    A step costs two matrix products, where a direct solve would cost about K of them.
+
+def descent(
+    unknown: Array, known: Array, residual: Array, mask: Array, ridge: Array, by_row: bool
+) -> Iterator[tuple[Array, Array]]:
+    """Ever better ridge regressions of all rows, or all columns, by preconditioned conjugate gradients.
+
+    A step costs two matrix products, where a direct solve would cost about K of them. With each solution comes the
+    squared size of its gradient, which is about the sum of squares that further steps would remove.
     """
     xp = namespace(unknown)
 
@@ -181,22 +201,23 @@ def _descend(
         return weights @ (matrix.mT if by_row else matrix)
 
     def inner(left: Array, right: Array) -> Array:
-        return xp.sum(real(conj(left) * right), axis=1, keepdims=True) + _TINY
+        return xp.sum(real(conj(left) * right), axis=-2, keepdims=True) + _TINY
 
     diagonal = gather(squared(known), mask) + ridge + _TINY
     gradient = gather(conj(known), residual) + ridge * unknown
-    direction, size = 0.0, 1.0
-    for _ in range(steps):
-        scaled = gradient / diagonal
-        last_size, size = size, inner(scaled, gradient)
-        direction = scaled + size / last_size * direction
+    direction = gradient / diagonal
+    size = inner(direction, gradient)
+    while True:
         change = direction.mT @ known if by_row else known.mT @ direction
         change *= mask
         curvature = gather(conj(known), change) + ridge * direction
         length = size / inner(direction, curvature)
         unknown = unknown - length * direction
         gradient -= length * curvature
-    return unknown
+        scaled = gradient / diagonal
+        last_size, size = size, inner(scaled, gradient)
+        yield unknown, size
+        direction = scaled + size / last_size * direction
 
 
 def _balance(factors: Factors) -> tuple[Factors, Array]:

@@ -1,38 +1,52 @@
-"""Iterative gappy POD: learn temporal factors from a sample of the points, then fill any point."""
+"""Iterative gappy POD: learn temporal factors from a sample of the points, on which any point can be regressed."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, take, to_host
-from ..linalg.basics import cast, conj, double, squared
+from ..linalg.basics import cast, conj, double, row_squares, squared
 from ..linalg.batched import solve_each
 from ..linalg.masked import masked_grams
 from .factors import Factoriser, Factors
-from .holdout import hide_values
-from .rank import factors_of_best_rank, factors_of_rank
+from .holdout import checked_times, hide_values
+from .rank import factors_and_errors
+from .regression import WEAK_OVERLAP, Regression, centred, relative_overlap
 
 # The values and the points that the search for the rank, and the final fit, look at.
 _SEARCH_VALUES, _FINAL_VALUES = 2**20, 2**22
 _FEWEST_POINTS, _MOST_SEARCH_POINTS, _MOST_POINTS = 1000, 3000, 2**15
 # The share of the misfit that a sweep must remove for another to follow.
 _FINAL_GAIN = 0.02
-# A point that varies less than this share of the typical one follows the snapshots' means only in part.
-_QUIET = 0.1
+# A snapshot with less than this share of the usual values has its gaps tried on so many clear ones.
+_SPARSE, _TRIALS = 0.4, 16
+_PROBES = 64
+# The doubt of a snapshot with no value.
+_UNKNOWN = 1e6
 
 
 @dataclass(frozen=True)
 class GapModel:
-    """What `learn_gaps` found."""
+    """What `learn_gaps` found. Validation looked at the snapshots `times` (m,) of the sample."""
 
-    n_modes: int
-    """The number of modes, besides the points' and the snapshots' means."""
-    residuals: tuple[HostArray, HostArray]
-    """For each row of the sample, the sum of its squared cross-validation errors, and their count."""
-    arrays: tuple[Array, ...]
-    """The arguments of `fill_block` after the block."""
+    regression: Regression
+    is_exact: bool
+    """Whether the modes fit the observed values to rounding."""
+    times: HostArray
+    hidden: HostArray
+    """(F, n, m): the values that each fold hid."""
+    folds: list[Regression]
+    """Each learnt without those values."""
+    rank_errors: dict[int, HostArray]
+    """For each rank that was tried, each variable's mean absolute error on them."""
+
+    @property
+    def n_modes(self) -> int:
+        """Besides the points' and the snapshots' means."""
+        return int(self.regression.times.shape[0]) - 2
 
 
 def sample_size(n_times: int) -> int:
@@ -40,114 +54,103 @@ def sample_size(n_times: int) -> int:
     return min(max(_FINAL_VALUES // n_times, _FEWEST_POINTS), _MOST_POINTS)
 
 
-def learn_gaps(sample: Array, *, n_modes: int | None = None, seed: int = 0) -> GapModel:
-    """Learn how to fill points like the rows of `sample` (n, M), whose gaps are NaN.
+def learn_gaps(
+    sample: Array,
+    *,
+    n_modes: int | None = None,
+    seed: int = 0,
+    parts: Sequence[slice] = (slice(None),),
+    rows: HostArray | None = None,
+) -> GapModel:
+    """Learn how to fill points like the `rows` (by default all) of `sample` (n, M), whose gaps are NaN.
 
-    Every row must hold a value. Without `n_modes`, the rank is chosen by hiding values in the shapes of
-    the real gaps. `n_modes` is cut to what the sample's shape allows. Of a long sample only some rows
-    are cross-validated; the others have a count of zero in `residuals`.
+    Every row must hold a value, and `parts` are those of each variable. Without `n_modes`, the rank is chosen by hiding
+    values in the shapes of the real gaps. `n_modes` is cut to what the sample's shape allows.
     """
     xp, backend, rng = namespace(sample), backend_of(sample), np.random.default_rng(seed)
     n_points, n_times = sample.shape
-    rows = rng.permutation(n_points)[: sample_size(n_times)]
-    n_search = min(max(_SEARCH_VALUES // n_times, _FEWEST_POINTS), _MOST_SEARCH_POINTS, rows.size)
+    times = checked_times(n_times)
+    hidden = hide_values(to_host(~xp.isnan(take(sample, times, axis=1))), rng, parts)
+    rows = rng.permutation(n_points if rows is None else rows)[: sample_size(n_times)]
     sample = take(sample, rows)
     seen = ~xp.isnan(sample)
-    _, anomalies, deviations = _anomalies(double(sample), seen)
-    host_deviations = to_host(deviations)[:, 0]
-    varying = _varying(host_deviations)
-    scale = float(np.sqrt(np.mean(host_deviations[varying] ** 2))) or 1.0
-    values = cast(anomalies / scale, sample.dtype)
+    anomalies = centred(double(sample), seen)[1]
+    variances = to_host(row_squares(anomalies) / xp.sum(cast(seen, xp.float64), axis=1))
+    # Constant rows say nothing of the modes, and would hide how large noise is.
+    varying = np.flatnonzero(variances) if variances.any() else np.arange(len(rows))
+    scale = float(np.sqrt(np.mean(variances[varying]))) or 1.0
+    values, seen = take(cast(anomalies / scale, sample.dtype), varying), take(seen, varying)
 
-    hidden = backend.asarray(hide_values(to_host(seen[:n_search, :]), rng))
-    searched = _varying(host_deviations[:n_search])
-    held_out = take(hidden, searched, axis=1)
-    search = Factoriser(take(values, searched), take(seen, searched) & ~held_out)
-    folds = factors_of_rank(search, n_modes, rng) if n_modes else factors_of_best_rank(search, held_out, rng)
+    n_search = min(max(_SEARCH_VALUES // n_times, _FEWEST_POINTS), _MOST_SEARCH_POINTS, len(varying))
+    searched = rows[varying[:n_search]]
+    held_out = backend.asarray(hidden[:, searched])
+    search_values, search_seen = (take(array[:n_search, :], times, axis=1) for array in (values, seen))
+    search = Factoriser(search_values, search_seen & ~held_out)
+    folds, errors = factors_and_errors(search, held_out, n_modes, rng)
     # The folds must be fitted as well as the final factors, or they overstate the error.
     folds, _ = search.settle(folds, _FINAL_GAIN)
 
-    final = Factoriser(take(values, varying), take(seen, varying)[None, ...])
-    factors, _ = final.settle(final.adopt(folds), _FINAL_GAIN)
+    start = folds
+    if len(times) < n_times:
+        start = Factoriser(values[:n_search, :], seen[None, :n_search, :]).adopt_points(folds)
+    final = Factoriser(values, seen[None, ...])
+    factors, is_exact = final.settle(final.adopt(start), _FINAL_GAIN)
 
-    errors, counts = np.zeros(n_points), np.zeros(n_points, np.int64)
-    errors[rows[:n_search]] = to_host(_fold_errors(sample[:n_search, :], hidden, search, folds, scale))
-    counts[rows[:n_search]] = to_host(xp.count_nonzero(hidden, axis=(0, 2)))
-    return GapModel(factors.n_modes, (errors, counts), _arrays(final, factors, 0, scale))
-
-
-def fill_block(block: Array, factors: Array, snapshot_means: Array, ridges: Array, scale: Array) -> Array:
-    """A copy of `block` (n, M) with each NaN filled, by regressing its point's values on the factors.
-
-    The other arguments are a GapModel's `arrays`: the temporal factors (K + 1, M), the first of them
-    constant; the snapshots' mean anomalies (M,); the ridge penalties (2, K + 1), fixed and for each
-    value; and the typical deviation of a point (1,). A point whose values are all equal keeps that value,
-    and one with no value stays NaN.
-    """
-    xp, backend = namespace(block), backend_of(block)
-    gaps = xp.isnan(block)
-    has_gaps = xp.any(gaps, axis=1) & ~xp.all(gaps, axis=1)
-    rows = xp.nonzero(has_gaps)[0]
-    filled = xp.asarray(block, copy=True)
-    if rows.shape[0] == 0:
-        return filled
-    step = backend.batch_length(max(factors.shape[0] ** 2, block.shape[1]))
-    parts = (take(block, rows[start : min(start + step, rows.shape[0])]) for start in range(0, rows.shape[0], step))
-    estimates = xp.concat([_regress(part, factors, snapshot_means, ridges, scale) for part in parts])
-    filled[gaps & has_gaps[:, None]] = estimates
-    return filled
+    is_of = np.array([np.isin(searched, np.arange(n_points)[part]) for part in parts])
+    counts = np.maximum(is_of @ hidden[:, searched].sum(axis=(0, 2)), 1)
+    rank_errors = {rank: scale * (is_of @ errors[rank]) / counts for rank in sorted(errors)}
+    regression, *_ = _regressions(final, factors, scale)
+    return GapModel(regression, is_exact, times, hidden, _regressions(search, folds, scale), rank_errors)
 
 
-def _regress(block: Array, factors: Array, snapshot_means: Array, ridges: Array, scale: Array) -> Array:
-    """The estimates for the gaps of `block`, flat, in C order."""
-    xp = namespace(block)
-    seen = ~xp.isnan(block)
-    means, anomalies, deviations = _anomalies(double(block), seen)
-    common = xp.minimum(deviations / (_QUIET * scale), 1.0) * snapshot_means
-    mask = cast(seen, xp.float64)
-    grams = masked_grams(factors, seen.mT)
-    diagonal = ridges[0, :] + xp.sum(mask, axis=1, keepdims=True) * ridges[1, :]
-    # Exact data leave next to no penalty, yet a point with few values must not have a singular system.
-    diagonal += 1e-13 * (mask @ squared(factors).mT)
-    grams += diagonal[:, None, :] * backend_of(block).eye(factors.shape[0])
-    amplitudes = solve_each(grams, ((anomalies - common * mask) @ conj(factors).mT)[..., None])
-    return cast((amplitudes[..., 0] @ factors + common + means)[~seen], block.dtype)
-
-
-def _anomalies(block: Array, seen: Array) -> tuple[Array, Array, Array]:
-    """Each row's mean (n, 1), its departures from that (zero in gaps), and their RMS (n, 1)."""
-    xp = namespace(block)
-    # Measured from one of its own values, a constant row has exactly that mean and no deviation.
-    anchors = xp.take_along_axis(block, xp.argmax(cast(seen, xp.int8), axis=1, keepdims=True), axis=1)
-    anomalies = xp.where(seen, block, anchors) - anchors
-    mask = cast(seen, xp.float64)
-    counts = xp.sum(mask, axis=1, keepdims=True)
-    shifts = xp.sum(anomalies, axis=1, keepdims=True) / counts
-    anomalies -= shifts * mask
-    return anchors + shifts, anomalies, xp.sqrt(xp.sum(squared(anomalies), axis=1, keepdims=True) / counts)
-
-
-def _varying(deviations: HostArray) -> HostArray:
-    """The rows to learn from. Constant ones say nothing of the modes, and would hide how large noise is."""
-    return np.flatnonzero(deviations) if deviations.any() else np.arange(deviations.size)
-
-
-def _fold_errors(block: Array, hidden: Array, search: Factoriser, folds: Factors, scale: float) -> Array:
-    """Each row's squared errors on its `hidden` values, as `fill_block` makes them, summed over folds."""
-    xp = search.xp
-    errors = backend_of(block).zeros(block.shape[0])
-    for fold in range(hidden.shape[0]):
-        held_out = hidden[fold, ...]
-        filled = fill_block(xp.where(held_out, xp.nan, block), *_arrays(search, folds, fold, scale))
-        errors += xp.sum(squared(double(xp.where(held_out, filled - block, 0.0))), axis=1)
-    return errors
-
-
-def _arrays(factoriser: Factoriser, factors: Factors, fold: int, scale: float) -> tuple[Array, ...]:
-    """The arguments of `fill_block` for one fold, in double precision and in the caller's units."""
+def _regressions(factoriser: Factoriser, factors: Factors, scale: float) -> list[Regression]:
+    """One for each fold."""
     xp, backend = factoriser.xp, backend_of(factors.times)
-    times = double(factors.times[fold, ...])
-    penalties = xp.concat([backend.zeros(1), double(factors.penalties[fold, :, 0])])
+    penalties = double(xp.concat([xp.zeros_like(factors.noise_variance), factors.penalties], axis=1)).mT
     fixed, per_value = factoriser.point_load
-    ridges = xp.stack([fixed * penalties, per_value[fold, 0, 0] * penalties])
-    return times[:-1, :], scale * times[-1, :], ridges, backend.asarray(np.array([scale]))
+    ridges = xp.concat([fixed * penalties, per_value * penalties], axis=1)
+    noise, counts = to_host(factors.noise_variance)[:, 0, 0], to_host(factoriser.time_counts)[:, 0, :]
+    return [
+        Regression(
+            double(factors.times[fold, ...]),
+            ridges[fold, ...],
+            backend.asarray(_extrapolation(factoriser, factors, fold, counts[fold])),
+            _probes(factoriser.mask[fold, ...]),
+            float(noise[fold]),
+            scale,
+        )
+        for fold in range(len(noise))
+    ]
+
+
+def _extrapolation(factoriser: Factoriser, factors: Factors, fold: int, counts: HostArray) -> HostArray:
+    """How far off the factors of each sparse snapshot are likely to be, from those of clear ones under its gaps."""
+    xp, doubts = factoriser.xp, np.where(counts > 0, 0, _UNKNOWN)
+    sparse = np.flatnonzero((counts > 0) & (counts < _SPARSE * np.quantile(counts, 0.9)))
+    if not len(sparse):
+        return doubts
+    clear = np.argsort(-counts, kind="stable")[: min(_TRIALS, len(counts) - len(sparse))]
+    mask, points = factoriser.mask[fold, ...], double(factors.points[fold, ...])
+    loadings, wanted = points[1:, :], take(double(factors.times[fold, 1:, :]), clear, axis=1)
+    modes = loadings.mT @ wanted
+    trials = xp.where(take(mask, clear, axis=1) > 0, take(factoriser.values, clear, axis=1) - points[:1, :].mT, modes)
+    ridges = double(factoriser.time_ridges(factors)[fold, ...]).mT
+    for some in np.array_split(sparse, len(sparse) // backend_of(mask).batch_length(points.size) + 1):
+        seen = take(mask, some, axis=1)
+        grams = masked_grams(loadings, seen > 0)
+        diagonal = take(ridges, some) + 1e-13 * (double(seen).mT @ squared(loadings).mT)
+        grams += diagonal[:, None, :] * backend_of(mask).eye(loadings.shape[0])
+        errors = solve_each(grams, (seen.mT[:, None, :] * conj(loadings)) @ trials) - wanted
+        squares = xp.sum(conj(errors) * (conj(loadings) @ loadings.mT @ errors), axis=(1, 2))
+        doubts[some] = to_host(xp.abs(squares) / (xp.sum(row_squares(modes)) + 1e-30))
+    return doubts
+
+
+def _probes(mask: Array) -> Array:
+    """The first rows of `mask` (n, M), which is in random order, or none if they show no weak overlap at its gaps."""
+    xp, n_points = namespace(mask), mask.shape[0]
+    probes, mask = mask[: min(_PROBES, n_points), :], mask[: min(8 * _PROBES, n_points), :]
+    overlaps = probes @ mask.mT / xp.maximum(xp.sum(mask, axis=1), 1.0)
+    is_weak = relative_overlap(overlaps, probes, backend_of(mask).arange(mask.shape[1])) < 2 * WEAK_OVERLAP
+    gaps = 1 - mask
+    return probes if bool(xp.sum(xp.where(is_weak, gaps, 0.0)) > 0.1 * xp.sum(gaps)) else probes[:0, :]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,50 +11,71 @@ from ..backend import HostArray
 
 # Hiding more would leave too little to learn from, and so overstate the error.
 _HIDDEN_SHARE = 0.1
-_FEWEST_HIDDEN = 1000
+# Of so many points, at least so many values are hidden.
+_POINTS, _FEWEST_HIDDEN = 3000, 1000
 # The error differs from cloud to cloud, so a short record is used several times over.
 _SNAPSHOTS_WANTED = 128
 _MOST_FOLDS = 8
 _SHORT_RECORD = 4
+_WINDOWS, _WINDOW = 8, 256
 
 
-def hide_values(seen: HostArray, rng: np.random.Generator) -> HostArray:
+def checked_times(n_times: int) -> HostArray:
+    """The snapshots that validation looks at: all, or of a long record, windows spread over it."""
+    starts = np.linspace(0, max(n_times - _WINDOW, 0), _WINDOWS, dtype=int)
+    return np.unique(np.minimum(starts[:, None] + np.arange(_WINDOW), n_times - 1))
+
+
+def hide_values(seen: HostArray, rng: np.random.Generator, parts: Sequence[slice] = (slice(None),)) -> HostArray:
     """The values that each of F folds hides, (F, n, M), out of those `seen` (n, M).
 
-    Some snapshots take on the gaps of others. Every point keeps a value.
+    Some snapshots take on the gaps of others, for as long as real gaps last. Every point keeps a value. `parts` are the
+    rows of each variable.
     """
-    n_times = seen.shape[1]
-    n_folds = min(math.ceil(_SNAPSHOTS_WANTED / n_times), _MOST_FOLDS)
-    return np.stack([_one_fold(seen, rng) for _ in range(n_folds)])
+    n_folds = min(math.ceil(_SNAPSHOTS_WANTED / seen.shape[1]), _MOST_FOLDS)
+    duration = _duration(seen[:: len(seen) // _POINTS + 1])
+    return np.stack([_one_fold(seen, duration, rng, parts) for _ in range(n_folds)])
 
 
-def _one_fold(seen: HostArray, rng: np.random.Generator) -> HostArray:
+def _duration(seen: HostArray) -> int:
+    """About how many snapshots the gap around a missing value lasts, beyond what chance gives."""
+    seen = seen[:, seen.any(axis=0)]
+    gaps = (seen.mean(axis=1, keepdims=True) - seen).astype(np.float32)
+    persistence = np.vdot(gaps[:, 1:], gaps[:, :-1]) / max(np.vdot(gaps, gaps), 1)
+    return max(1, min(round(float((1 + persistence) / (1 - persistence))), seen.shape[1] // 4))
+
+
+def _one_fold(seen: HostArray, duration: int, rng: np.random.Generator, parts: Sequence[slice]) -> HostArray:
     hidden = np.zeros_like(seen)
-    wanted = _HIDDEN_SHARE * np.count_nonzero(seen)
-    targets, clouds = _borrow_gaps(seen, wanted, rng)
+    targets, clouds = _borrow_gaps(seen, duration, rng)
     hidden[:, targets] = clouds
     # Too few gaps to tell one rank from the next: add scattered ones.
-    lacking = math.ceil(min(wanted / 2, _FEWEST_HIDDEN)) - np.count_nonzero(clouds)
-    if lacking > 0:
-        hidden.flat[rng.choice(np.flatnonzero(seen), lacking, replace=False)] = True
+    for part in parts:
+        fewest = _FEWEST_HIDDEN * max(len(seen[part]) / _POINTS, 1 / len(parts))
+        wanted = math.ceil(min(_HIDDEN_SHARE / 2 * np.count_nonzero(seen[part]), fewest))
+        if (lacking := wanted - np.count_nonzero(hidden[part])) > 0:
+            hidden[part].flat[rng.choice(np.flatnonzero(seen[part]), lacking, replace=False)] = True
     hidden[~np.any(seen & ~hidden, axis=1)] = False
     return hidden
 
 
-def _borrow_gaps(seen: HostArray, wanted: float, rng: np.random.Generator) -> tuple[HostArray, HostArray]:
-    """T snapshots, and the values (n, T) that the gaps of others cover in them: about `wanted` in all."""
+def _borrow_gaps(seen: HostArray, duration: int, rng: np.random.Generator) -> tuple[HostArray, HostArray]:
+    """T snapshots, in runs of `duration`, and the values (n, T) that the gaps of other runs cover in them."""
     n_points, n_times = seen.shape
+    runs = np.arange(n_times // duration * duration).reshape(-1, duration) + rng.integers(n_times % duration + 1)
     counts = np.count_nonzero(seen, axis=0)
-    gaps = np.where(counts > 0, n_points - counts, 0)
+    # An empty snapshot is filled from those beside it, whose errors need no hiding, so it lends no gap.
+    gaps = np.where(counts > 0, n_points - counts, 0)[runs].sum(axis=1)
     if not gaps.any():
         return np.arange(0), seen[:, :0]
-    # Clear snapshots come first, more often than not: with borrowed gaps they look like the cloudy ones.
-    targets = np.argsort(rng.exponential(size=n_times) / (counts + 0.5) ** 2)[: (n_times + 1) // 2]
-    donors = rng.choice(n_times, targets.size, p=gaps / gaps.sum())
+    # Clear runs come first, more often than not: with borrowed gaps they look like the cloudy ones.
+    order = np.argsort(rng.exponential(size=len(runs)) / (counts[runs].sum(axis=1) + 0.5) ** 2)
+    targets = runs[order[: (len(runs) + 1) // 2]].ravel()
+    donors = runs[rng.choice(len(runs), len(targets) // duration, p=gaps / gaps.sum())].ravel()
     # A point that borrows its own gap has one value fewer than at the real gap. In a very short record
     # that outweighs where the gaps lie, so there each point borrows from another.
     borrowed = rng.permuted(seen[:, donors], axis=0) if n_times <= _SHORT_RECORD else seen[:, donors]
-    clouds = seen[:, targets] & ~borrowed
-    clouds[:, np.count_nonzero(clouds, axis=0) == counts[targets]] = False
-    enough = np.searchsorted(np.cumsum(np.count_nonzero(clouds, axis=0)), wanted) + 1
+    clouds = seen[:, targets] & ~borrowed & (counts[donors] > 0)
+    so_far = np.cumsum(np.count_nonzero(clouds, axis=0))[duration - 1 :: duration]
+    enough = duration * (np.searchsorted(so_far, _HIDDEN_SHARE * counts.sum()) + 1)
     return targets[:enough], clouds[:, :enough]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..backend import Array, to_host
+from ..backend import Array, HostArray, to_host
 from ..linalg.basics import cast
 from .factors import Factoriser, Factors
 
@@ -22,40 +22,46 @@ _CHEAP_RANK = 8
 _TIE = 1.002
 
 
-def factors_of_rank(search: Factoriser, n_modes: int, rng: np.random.Generator) -> Factors:
-    """Factors with `n_modes` modes, or as many as the matrix has room for."""
-    *_, (factors, _) = _climb(search, n_modes, rng)
-    return factors
+def factors_and_errors(
+    search: Factoriser, hidden: Array, n_modes: int | None, rng: np.random.Generator
+) -> tuple[Factors, dict[int, HostArray]]:
+    """Factors of rank `n_modes`, or else of the one that best restores the `hidden` values (F, n, M).
 
-
-def factors_of_best_rank(search: Factoriser, hidden: Array, rng: np.random.Generator) -> Factors:
-    """Factors of the rank that best restores the `hidden` values (F, n, M), which `search` does not see."""
+    `search` does not see those. Also returns, for each rank tried, each row's summed absolute errors on them.
+    """
     xp = search.xp
     weights = cast(hidden, search.mask.dtype)
-    weights /= xp.maximum(xp.sum(weights), 1.0)
+    count, errors = max(float(xp.sum(weights)), 1.0), {}
 
-    def score(factors: Factors) -> Array:
+    def score(factors: Factors) -> float:
         # Squares would let the few points that no rank can restore drown out the rest.
-        error = xp.sum(xp.abs(factors.product() - search.values) * weights) + search.floor**0.5
-        return error * (1 + (factors.n_modes / _DEAR_RANK) ** 2)
+        by_row = to_host(xp.sum(xp.abs(factors.product() - search.values) * weights, axis=2)).sum(axis=0)
+        errors[factors.n_modes] = by_row
+        return (by_row.sum() / count + search.floor**0.5) * (1 + (factors.n_modes / _DEAR_RANK) ** 2)
+
+    if n_modes:
+        *_, (best, _) = _climb(search, n_modes, rng)
+        score(best)
+        return best, errors
 
     best_score, failures = math.inf, 0
     for factors, exact in _climb(search, _RANKS[-1], rng):
         failures += 1
-        if (present := float(score(factors))) < best_score:
+        if (present := score(factors)) < best_score:
             best, best_is_exact, best_score, failures = factors, exact, present, 0
         if exact or failures > (factors.n_modes <= _CHEAP_RANK):
             break
 
     # The right rank may lie between two steps.
     ranks = range(math.ceil(best.n_modes / 2), best.n_modes + 1)
-    scores = to_host(xp.stack([score(best.leading(rank)) for rank in ranks]))
+    scores = np.array([score(best.leading(rank)) for rank in ranks])
     best = best.leading(ranks[int(np.argmax(scores <= _TIE * scores.min()))])
     # With no noise nothing shrinks a spare mode, and the others lean on it until they are fitted again.
     while best_is_exact and best.n_modes > 1:
         fewer, best_is_exact = search.settle(best.leading(best.n_modes - 1), _SWEEP_GAIN)
+        score(fewer)
         best = fewer if best_is_exact else best
-    return best
+    return best, errors
 
 
 def _climb(search: Factoriser, limit: int, rng: np.random.Generator) -> Iterator[tuple[Factors, bool]]:

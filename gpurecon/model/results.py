@@ -71,12 +71,20 @@ class Filled:
     """Data with their gaps filled."""
 
     field: Any
-    """Like the input. Observed values are untouched; points and snapshots with no value at all stay NaN."""
+    """Like the input. Observed values are untouched. Land, and empty snapshots that nothing tells of, stay NaN."""
     n_modes: int
     """The rank used; 0 if there was no gap."""
     expected_rmse: Any
     """Of the filled values, unweighted, by hiding observed ones in the shapes of the gaps."""
     n_filled: int
+    std: Any
+    """Like `field`: the standard error of each filled value, and 0 at an observed one."""
+    was_filled: Any
+    """Like `field`: True at each filled value."""
+    rank_errors: dict[int, Any]
+    """For each rank that was tried, the mean absolute error of the modes alone on the hidden values."""
+    seed: int
 
     def __repr__(self) -> str:
-        return f"Filled {self.n_filled:,} values with {self.n_modes} modes; expected RMSE {numbers(self.expected_rmse)}"
+        rmse = numbers(self.expected_rmse)
+        return f"Filled {self.n_filled:,} values with {self.n_modes} modes; expected RMSE {rmse} (seed {self.seed})"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..backend import Array, Axis, HostArray, Matrix, Runner, namespace, to_host
 from ..fields.layout import Layout
-from ..gaps.filling import fill_block, learn_gaps, sample_size
+from ..gaps.filling import GapModel, learn_gaps, sample_size
+from ..gaps.regression import Regression, fill_block
 from ..linalg.basics import real
 from .domain import PLAIN, Domain
 from .space import refuse_infinity
@@ -27,14 +28,6 @@ class Coverage:
     @property
     def n_gaps(self) -> int:
         return 0 if self.missing is None else int(self.missing.sum())
-
-
-@dataclass(frozen=True)
-class FillReport:
-    """The rank used, and each variable's cross-validated RMSE at the gaps."""
-
-    n_modes: int
-    errors: list[float]
 
 
 def coverage_of(matrix: Matrix, layout: Layout, surveys: list[Survey]) -> Coverage:
@@ -62,39 +55,71 @@ def coverage_of(matrix: Matrix, layout: Layout, surveys: list[Survey]) -> Covera
     return Coverage(rows, matrix.columns.keep(times), missing)
 
 
-def filled(
-    matrix: Matrix, coverage: Coverage, runner: Runner, n_modes: int | None, seed: int, domains: Sequence[Domain] = ()
-) -> tuple[Matrix, FillReport]:
-    """A copy of `matrix`, which has all rows and the kept columns, with the gaps filled. Land stays NaN."""
-    generator, rows = np.random.default_rng(seed), coverage.rows
-    share = sample_size(matrix.shape[1]) / rows.size
-    samples, factors = [], []
-    for part in rows.parts:
-        size = part.stop - part.start
-        index = part.start + np.sort(generator.choice(size, min(size, max(200, int(share * size))), replace=False))
-        samples.append(runner.gather(matrix.at(rows), index))
-        # Variables shape the factors alike, whatever their units.
-        factors.append(1 / (_deviation(to_host(samples[-1])) or 1.0) if len(rows.parts) > 1 else 1.0)
-    sample = runner.home.xp.concat([values * factor for values, factor in zip(samples, factors, strict=True)])
-    model = learn_gaps(sample, n_modes=n_modes, seed=seed)
+@dataclass(frozen=True, eq=False)
+class GapSample:
+    """The rows `index` of a matrix, and what was learnt from them. Each variable's `values` are times its `factors`."""
 
-    tables, errors = [], []
-    squares, counts = model.residuals
-    for number, part in enumerate(Axis.of([values.shape[0] for values in samples]).parts):
-        shared = [domains[number] if domains else PLAIN, factors[number], *model.arrays]
-        tables.append([runner.transform(_fill_block, matrix.variable(number), shared, "filling gaps")])
-        part = part if counts[part].any() else slice(None)
-        errors.append(float(np.sqrt(squares[part].sum() / max(counts[part].sum(), 1)) / factors[number]))
-    return Matrix.of(tables, matrix.dtype), FillReport(model.n_modes, errors)
+    rows: Axis
+    index: HostArray
+    values: Array
+    factors: list[float]
+    model: GapModel
+
+    @classmethod
+    def of(
+        cls,
+        matrix: Matrix,
+        runner: Runner,
+        n_modes: int | None,
+        seed: int,
+        domains: Sequence[Domain] = (),
+        patches: Sequence[HostArray] = (),
+    ) -> GapSample:
+        """Random rows are learnt from. Each variable's `patches` of points come along, and have values hidden too."""
+        generator, rows = np.random.default_rng(seed), matrix.rows
+        share = sample_size(matrix.shape[1]) / rows.size
+        drawn = np.concatenate(
+            [
+                part.start + generator.choice(size, min(size, max(200, int(share * size))), replace=False)
+                for part, size in zip(rows.parts, rows.sizes, strict=True)
+            ]
+        )
+        index = np.unique(np.concatenate([drawn, *map(rows.find, map(np.add, rows.offsets, patches))]))
+        parts = Axis(rows.offsets, rows.original(index)).parts
+        samples, factors = [], []
+        for part, domain in zip(parts, domains or [PLAIN] * len(parts), strict=True):
+            values = domain.encoded(runner.gather(matrix, index[part]))
+            # Variables shape the factors alike, whatever their units.
+            factors.append(1 / (_deviation(to_host(values)) or 1.0) if len(parts) > 1 else 1.0)
+            samples.append(values * factors[-1])
+        values = runner.home.xp.concat(samples)
+        model = learn_gaps(values, n_modes=n_modes, seed=seed, parts=parts, rows=np.searchsorted(index, drawn))
+        return cls(rows, index, values, factors, model)
+
+    def rows_of(self, number: int, points: HostArray) -> HostArray:
+        """Where the `points` of one variable are in the sample."""
+        return np.searchsorted(self.rows.original(self.index), self.rows.offsets[number] + points)
+
+    def regression(self, number: int) -> Regression:
+        """In the units of one variable."""
+        return replace(self.model.regression, scale=self.model.regression.scale / self.factors[number])
+
+
+def filled(
+    matrix: Matrix, coverage: Coverage, runner: Runner, n_modes: int | None, seed: int
+) -> tuple[Matrix, GapModel]:
+    """A copy of `matrix`, which has all rows and the kept columns, with gaps filled by the modes. Land stays NaN."""
+    sample = GapSample.of(matrix.at(coverage.rows), runner, n_modes, seed)
+    tables = [
+        [runner.transform(_fill_block, matrix.variable(number), [sample.regression(number)], "filling gaps")]
+        for number in range(len(matrix.tables))
+    ]
+    return Matrix.of(tables, matrix.dtype), sample.model
 
 
 def _deviation(values: HostArray) -> float:
     return float(np.sqrt(real(np.nanvar(values, axis=1, dtype=np.result_type(values, float))).mean()))
 
 
-def _fill_block(block: Array, domain: Domain, factor: float, *arrays: Array) -> tuple[Array]:
-    if factor == 1 and domain.is_plain:
-        return (fill_block(block, *arrays).mT,)
-    xp, estimate = namespace(block), fill_block(block * factor, *arrays) / factor
-    estimate = estimate if domain.is_plain else xp.clip(estimate, domain.low, domain.high)
-    return (xp.where(xp.isnan(block), estimate, block).mT,)
+def _fill_block(block: Array, regression: Regression) -> tuple[Array]:
+    return (fill_block(block, regression).mT,)

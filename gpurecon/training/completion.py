@@ -1,0 +1,214 @@
+"""The passes of `fill_gaps` over one variable: a copy, a regression of each point, and the estimate of each snapshot."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend import Array, Axis, HostArray, Matrix, Runner, backend_of, namespace, take, to_host
+from ..gaps.adjacent import Adjacent, Autocorrelation
+from ..gaps.blend import MODES_ALONE, Blend, Evidence
+from ..gaps.neighbours import Neighbours, neighbours_of
+from ..gaps.pyramid import Pyramid
+from ..gaps.regression import PointFits, Regression
+from ..gaps.unseen import extend_fits
+from ..gaps.validation import best_blend, error_model, trials_of
+from ..gaps.variance import ErrorModel, depth_of, point_terms
+from ..linalg.basics import cast, real_dtype
+from .coverage import GapSample
+from .domain import Domain
+
+# A point with so many values, all equal, is constant. Fewer may be equal by chance.
+_CONSTANT_FROM = 4
+# The points on which the blend is chosen: about so many values, within these bounds.
+_PATCH_VALUES, _PATCH_POINTS = 2**23, (1000, 2**15)
+_CORRELATED_POINTS = 2000
+# Without neighbours, the columns need not be times. An empty one is filled if those beside it explain this share.
+_EXPLAINED = 0.25
+# The estimate of a block of snapshots holds this many times the usual temporaries, and a matrix of its length squared.
+_TEMPORARIES, _LONGEST_BLOCK = 3, 256
+
+
+class Completed(NamedTuple):
+    """The arrays are (M, N)."""
+
+    field: Array
+    std: Array
+    was_filled: Array
+    n_filled: int
+    expected_rmse: float
+
+
+class Tuning(NamedTuple):
+    """What validation found. `calibration` is the hidden values' mean squared error over their mean variance."""
+
+    correlation: Autocorrelation
+    blend: Blend
+    errors: ErrorModel
+    calibration: float
+
+
+@dataclass(frozen=True, eq=False)
+class Gappy:
+    """One variable of N points, and the copy of it that gets filled."""
+
+    matrix: Matrix
+    domain: Domain
+    field: Array
+    is_missing: Array
+    """(M, N), like `field`."""
+    counts: HostArray
+    """(M,): each snapshot's values at sea."""
+    constants: Array
+    """(N,): the value of each constant point, and NaN at the others."""
+    points: HostArray
+    """(n,): those that are estimated."""
+    is_unseen: HostArray
+    """(n,)"""
+    neighbours: Neighbours | None
+
+    @classmethod
+    def of(
+        cls,
+        matrix: Matrix,
+        domain: Domain,
+        grid: tuple[int, ...],
+        positions: HostArray | None,
+        is_sea: HostArray,
+        has_data: HostArray,
+        runner: Runner,
+    ) -> Gappy:
+        field, is_missing, counts, constants = runner.run(
+            _copy_block,
+            matrix,
+            points=[runner.home.asarray(is_sea)],
+            combine=["join", "join", "sum", "join"],
+            step="copying the data",
+        )
+        if not np.isnan(to_host(constants)[is_sea & has_data]).any():
+            constants = namespace(constants).full_like(constants, np.nan)
+        points = np.flatnonzero(is_sea & np.isnan(to_host(constants)))
+        neighbours = neighbours_of(grid, positions, points) if np.count_nonzero(has_data[points]) > 1 else None
+        points = points[has_data[points]] if neighbours is None else points
+        return cls(matrix, domain, field, is_missing, to_host(counts), constants, points, ~has_data[points], neighbours)
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool(self.counts.min() < len(self.points) + np.count_nonzero(~np.isnan(to_host(self.constants))))
+
+    def untouched(self, runner: Runner) -> Completed:
+        (std,) = Runner.on(runner.home).run(_no_error, None, points=[self.field], combine=["join"])
+        self.is_missing[...] = False
+        return Completed(self.field, std, self.is_missing, 0, 0.0)
+
+    def patches(self, rng: np.random.Generator) -> HostArray:
+        """The points with data on which to choose the blend."""
+        known, count = np.flatnonzero(~self.is_unseen), int(np.clip(_PATCH_VALUES // len(self.counts), *_PATCH_POINTS))
+        if self.neighbours is None:
+            return np.sort(rng.permutation(self.points)[: count // 4])
+        return self.points[known[self.neighbours.at(known).patches(count, rng)]]
+
+    def tuning(self, sample: GapSample, number: int, patches: HostArray, times: HostArray, seed: int) -> Tuning:
+        """For variable `number` of `sample`, which holds the `patches`."""
+        model, rng, scale = sample.model, np.random.default_rng(seed), sample.regression(number).scale
+        rows, times = sample.rows_of(number, patches), times[model.times]
+        values = take(take(sample.values, rows), model.times, axis=1) / sample.factors[number]
+        on_host = to_host(values)
+        kept = np.flatnonzero(~np.isnan(on_host).all(axis=1))
+        some = on_host[kept[:: len(kept) // _CORRELATED_POINTS + 1]]
+        correlation = Autocorrelation.of((some - np.nanmean(some, axis=1, keepdims=True)) / scale, times)
+        folds = [replace(fold, scale=scale) for fold in model.folds]
+        pyramid = self._pyramid(np.searchsorted(self.points, patches[kept]))
+        trials = trials_of(take(values, kept), model.hidden[:, rows[kept]], folds, times, correlation, pyramid, rng)
+        if not trials:
+            return Tuning(correlation, MODES_ALONE, ErrorModel.untried(), 1.0)
+        blend = MODES_ALONE if model.is_exact else best_blend(trials)
+        errors, misses, variances = error_model(trials, blend)
+
+        means = np.concatenate([trial.means for trial in trials])
+        truth = (means + scale * np.concatenate([trial.truth for trial in trials]))[:, None]
+        estimate, std = self._decoded(truth + scale * misses[:, None], scale * variances[:, None] ** 0.5, means)
+        squares = [np.sum(np.abs(array, dtype=float) ** 2) for array in (estimate - self.domain.decoded(truth), std)]
+        return Tuning(correlation, blend, errors, squares[0] / squares[1] if squares[1] else 1.0)
+
+    def completed(
+        self, regression: Regression, tuning: Tuning, times: HostArray, has_values: HostArray, runner: Runner
+    ) -> Completed:
+        """`has_values` (M,) says in which snapshots any variable has one."""
+        xp, home = runner.home.xp, runner.home
+        adjacent = Adjacent.of(times, self.counts, tuning.correlation)
+        is_predictable = (self.neighbours is not None) | (adjacent.explained.sum(axis=0) > _EXPLAINED)
+        is_fillable = home.asarray((has_values | (adjacent.exists.all(axis=0) & is_predictable))[:, None])
+        fits = PointFits(
+            *runner.run(
+                _fit_block,
+                self.matrix.at(self.matrix.rows.keep(self.points)),
+                shared=[self.domain, regression],
+                combine=["join"] * len(PointFits._fields),
+                step="fitting the modes",
+            )
+        )
+        pyramid = self._pyramid(np.arange(len(self.points)))
+        unseen = extend_fits(fits, self.is_unseen, regression, pyramid) if pyramid and self.is_unseen.any() else 0.0
+        terms, points = point_terms(fits, pyramid), home.asarray(self.points)
+        is_estimated = home.asarray(np.isin(np.arange(self.matrix.shape[0]), self.points))
+        places = xp.clip(xp.cumulative_sum(cast(is_estimated, xp.int64)) - 1, min=0)
+        all_std = runner.empty(self.field.shape, real_dtype(self.field))
+
+        def read(columns: HostArray) -> Array:
+            # Other blocks may have been filled already, so the gaps are opened again.
+            values, is_missing = (take(take(table, columns), points, axis=1) for table in (self.field, self.is_missing))
+            return self.domain.encoded(xp.where(is_missing, xp.nan, values)).mT
+
+        def fill(span: slice) -> tuple[Array, Array]:
+            evidence = Evidence.of(read, np.arange(span.start, span.stop), regression, fits, adjacent, pyramid)
+            estimate = fits.mean[:, None] + regression.scale * evidence.estimate(tuning.blend)
+            variance = tuning.errors.variance(terms, evidence.isolation, depth_of(evidence, tuning.blend))
+            variance += terms[:, :1] * evidence.fallback_variance + unseen
+            estimate, std = self._decoded(estimate, regression.scale * xp.sqrt(variance), fits.mean)
+            estimate = xp.where(is_estimated, take(estimate.mT, places, axis=1), self.constants)
+            is_filled = self.is_missing[span, :] & is_fillable[span, :] & ~xp.isnan(estimate)
+            field = self.field[span, :] = xp.where(is_filled, estimate, self.field[span, :])
+            std = xp.where(is_filled & is_estimated, take(std.mT, places, axis=1), 0.0)
+            all_std[span, :] = xp.where(xp.isnan(field), xp.nan, std)
+            return xp.count_nonzero(is_filled), xp.sum((std / regression.scale) ** 2, dtype=xp.float64)
+
+        # The tables are at home, so a device that they are streamed through has no part in this pass.
+        runner = replace(runner, compute=home)
+        axis = Axis.of([len(times)])
+        length = runner.spans(axis, _TEMPORARIES * self.matrix.shape[0] * self.matrix.dtype.itemsize)[0].stop
+        spans = axis.spans(min(length, _LONGEST_BLOCK))
+        n_filled, squares = (sum(sums) for sums in zip(*runner.each(fill, spans, "filling gaps"), strict=True))
+        for span in spans:
+            self.is_missing[span, :] = self.is_missing[span, :] & ~xp.isnan(self.field[span, :])
+        rmse = regression.scale * (tuning.calibration * float(squares) / max(int(n_filled), 1)) ** 0.5
+        return Completed(self.field, all_std, self.is_missing, int(n_filled), float(rmse))
+
+    def _pyramid(self, index: HostArray) -> Pyramid | None:
+        dtype = np.finfo(self.matrix.dtype).dtype
+        return self.neighbours and Pyramid.of(self.neighbours.at(index), backend_of(self.field), dtype)
+
+    def _decoded(self, estimate: Array, std: Array, mean: Array) -> tuple[Array, Array]:
+        std = std if self.domain.transform is None else self.domain.decoded_std(estimate, std)
+        return self.domain.finished(estimate, mean), std
+
+
+def _copy_block(block: Array, is_sea: Array) -> tuple[Array, ...]:
+    xp, is_missing = namespace(block), namespace(block).isnan(block)
+    seen = cast(~is_missing, xp.float32)
+    first = xp.take_along_axis(block, xp.argmax(seen, axis=1, keepdims=True), axis=1)
+    is_constant = xp.all(is_missing | (block == first), axis=1) & (xp.sum(seen, axis=1) >= _CONSTANT_FROM)
+    constants = xp.where(is_constant & is_sea, first[:, 0], xp.nan)
+    return xp.asarray(block.mT, copy=True), is_missing.mT, cast(is_sea, xp.float32) @ seen, constants
+
+
+def _no_error(field: Array) -> tuple[Array]:
+    return (0 * namespace(field).abs(field),)
+
+
+def _fit_block(block: Array, domain: Domain, regression: Regression) -> PointFits:
+    xp = namespace(block)
+    # A point that is never seen gets its fit later, from its neighbours.
+    return regression.fit(xp.where(xp.all(xp.isnan(block), axis=1, keepdims=True), 0.0, domain.encoded(block)))
