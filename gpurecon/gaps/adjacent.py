@@ -41,7 +41,7 @@ class Autocorrelation:
         weights = np.bincount(groups, sizes)
         correlations = 1 - np.bincount(groups, changes) / weights
         lags = np.bincount(groups, sizes * lags) / weights
-        if not len(weights) or (correlations[weights.argmax()] < _FAINT and correlations[0] < _FAINT):
+        if not len(weights) or correlations[0] < _FAINT:
             return cls(1e-3, 1.0)
         # log(-log(correlation)) is a line in log(lag).
         heights = np.log(-np.log(np.clip(correlations, _FAINT / 5, 1 - 1e-6)))

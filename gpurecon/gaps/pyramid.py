@@ -13,7 +13,6 @@ from .neighbours import Neighbours
 
 # The share of its value that a point trades with its neighbours in one step of blurring.
 _TRADED = 0.7
-_CORRECTIONS = 2
 
 
 class Level(NamedTuple):
@@ -83,10 +82,12 @@ class Pyramid:
             seen = level.gather @ seen
         return found
 
-    def interpolated(self, values: Array, cover: list[tuple[Array, Array]], damping: float) -> Array:
+    def interpolated(
+        self, values: Array, cover: list[tuple[Array, Array]], damping: float, corrections: int = 2
+    ) -> Array:
         """A smooth field near `values` (n, T), which are zero in the gaps.
 
-        From coarse to fine, each level adds blur(misfit) / (blur(seen) + damping), twice.
+        From coarse to fine, each level adds blur(misfit) / (blur(seen) + damping), `corrections` times.
         """
         sums = [values]
         for level in self.levels[:-1]:
@@ -95,7 +96,7 @@ class Pyramid:
         for level, (counts, share) in zip(reversed(self.levels), reversed(cover), strict=True):
             field, wanted = level.blurred(take(field, level.parents)), sums.pop()
             weights = (share + damping) * level.blurred(level.sizes)
-            for _ in range(_CORRECTIONS):
+            for _ in range(corrections):
                 field += level.blurred(wanted - counts * field) / weights
         return field
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from .adjacent import Adjacent, Autocorrelation
 from .blend import MODES_ALONE, Blend, Evidence
 from .pyramid import Pyramid
 from .regression import Regression
-from .variance import ErrorModel, depth_of, point_terms
+from .variance import ErrorModel, Surroundings, point_terms
 
 # The values in all the snapshots that are filled in a trial, and the hidden ones among them that are scored.
 _MOST_VALUES, _MOST_SCORED = 2**20, 2**15
@@ -87,17 +86,16 @@ def best_blend(trials: list[Trial]) -> Blend:
 
 
 def error_model(trials: list[Trial], blend: Blend) -> tuple[ErrorModel, HostArray, HostArray]:
-    """Also the errors of the hidden values, and the variances that it gives them."""
-
-    def at_hidden(arrays: Iterable[Array]) -> HostArray:
-        return np.concatenate([trial.at_hidden(array) for trial, array in zip(trials, arrays, strict=True)])
-
-    errors, points = errors_of(trials, blend), np.concatenate([trial.points for trial in trials])
-    isolation = at_hidden(trial.evidence.isolation for trial in trials)
-    depth = at_hidden(depth_of(trial.evidence, blend) for trial in trials)
-    known = points[:, 0] * at_hidden(trial.evidence.fallback_variance for trial in trials)
-    model = ErrorModel.of(np.abs(errors) ** 2, points, isolation, depth, known)
-    return model, errors, model.variance(points, isolation[:, None], depth[:, None])[:, 0] + known
+    """Also the errors (m, 1) of the hidden values, and the variances that it gives them."""
+    found = []
+    for trial in trials:
+        estimate = trial.evidence.estimate(blend)
+        gaps = Surroundings.of(trial.evidence, blend, estimate)
+        found.append([trial.at_hidden(estimate) - trial.truth, *map(trial.at_hidden, gaps)])
+    errors, *rest = (np.concatenate(arrays)[:, None] for arrays in zip(*found, strict=True))
+    points, gaps = np.concatenate([trial.points for trial in trials]), Surroundings(*rest)
+    model = ErrorModel.of(np.abs(errors).astype(float) ** 2, points, gaps)
+    return model, errors, model.variance(points, gaps)
 
 
 def _fitted(trials: list[Trial], damping: float | None) -> tuple[Blend, HostArray, int]:

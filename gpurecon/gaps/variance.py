@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace
+from ..linalg.basics import squared
 from .blend import Blend, Evidence
 from .pyramid import Pyramid
 from .regression import PointFits
 
-_STEPS = 60
+_DAMPING = 0.3
+_STEPS = 40
 _TINY = 1e-30
 
 
@@ -28,50 +31,65 @@ def point_terms(fits: PointFits, pyramid: Pyramid | None) -> Array:
     return xp.concat(terms, axis=1)
 
 
-def depth_of(evidence: Evidence, blend: Blend) -> Array:
-    if evidence.pyramid is None or blend.damping is None:
-        return namespace(evidence.seen).zeros_like(evidence.seen)
-    return evidence.pyramid.depth(evidence.cover)
+class Surroundings(NamedTuple):
+    """What is known of each gap."""
 
+    isolation: Array
+    depth: Array
+    roughness: Array
+    """The mean squared misfit of the estimate at the observed values nearby."""
+    fallback_variance: Array
 
-def _gap_terms(isolation: Array, depth: Array) -> list[Array]:
-    """Each rises into a gap and levels off."""
-    return [1.0, isolation, depth / (depth + 0.5), (depth / (depth + 3)) ** 2]
+    @classmethod
+    def of(cls, evidence: Evidence, blend: Blend, estimate: Array) -> Surroundings:
+        xp = namespace(estimate)
+        depth = roughness = xp.zeros_like(evidence.seen[:, :1])
+        if evidence.pyramid is not None and blend.damping is not None:
+            misfit = evidence.seen * squared(estimate - evidence.observed)
+            roughness = xp.abs(evidence.pyramid.interpolated(misfit, evidence.cover, _DAMPING, corrections=1))
+            depth = evidence.pyramid.depth(evidence.cover)
+        return cls(evidence.isolation, depth, roughness, evidence.fallback_variance)
+
+    def terms(self, deepest: float) -> list[Array]:
+        """Each rises into a gap and levels off."""
+        depth = namespace(self.depth).clip(self.depth, max=deepest)
+        return [1.0, self.isolation, depth / (depth + 0.5), (depth / (depth + 3)) ** 2]
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorModel:
-    """`coefficients` (G, H), none negative, of each point term times each gap term. No gap counts as deeper than those
-    that were tried."""
+    """`coefficients` (G + 1, H), none negative, weigh each point term, and the roughness, times each term of the gap."""
 
     coefficients: HostArray
     deepest: float
+    """No gap counts as deeper than those that were tried."""
 
     @classmethod
-    def of(
-        cls, squares: HostArray, points: HostArray, isolation: HostArray, depth: HostArray, known: HostArray
-    ) -> ErrorModel:
-        """The most likely one for the squared errors of m hidden values, of whose variances a part is `known`."""
-        gaps = np.stack(np.broadcast_arrays(*_gap_terms(isolation, depth)), axis=1)
-        terms = (points[:, :, None] * gaps[:, None, :]).reshape(len(squares), -1).astype(float)
-        squares = squares + 1e-6 * squares.mean() + _TINY
-        coefficients = squares.mean() / terms.shape[1] / (terms.mean(axis=0) + _TINY) * terms.any(axis=0)
+    def of(cls, squares: HostArray, points: HostArray, gaps: Surroundings) -> ErrorModel:
+        """The most likely one for the squared errors (m, 1) of hidden values, widened until its bars cover 95%."""
+        deepest, known = float(np.quantile(gaps.depth, 0.99)), points[:, :1] * gaps.fallback_variance
+        left, right = np.hstack([points, gaps.roughness]), np.hstack(np.broadcast_arrays(*gaps.terms(deepest)))
+        left, right = left.astype(float), right.astype(float)
+        squares = squares + 1e-6 * squares.mean(dtype=float) + _TINY
+        sizes = left.T @ right
+        coefficients = (sizes > 0) * squares.sum(dtype=float) / sizes.size / (sizes + _TINY)
         # Multiplicative updates raise the Gaussian likelihood and keep the signs (Fevotte and Idier, 2011).
         for _ in range(_STEPS):
-            inverse = 1 / (terms @ coefficients + known + _TINY)
-            coefficients *= (squares * inverse**2) @ terms / (inverse @ terms + _TINY)
-        return cls(coefficients.reshape(points.shape[1], -1), float(np.quantile(depth, 0.99)))
+            inverse = 1 / (np.einsum("ij,ij->i", left @ coefficients, right)[:, None] + known + _TINY)
+            coefficients *= left.T @ (squares * inverse**2 * right) / (left.T @ (inverse * right) + _TINY)
+        return cls(coefficients * max(1, np.quantile(squares * inverse, 0.95) / 1.96**2), deepest)
 
     @classmethod
     def untried(cls) -> ErrorModel:
         """Where no value could be hidden: each point's variance."""
-        coefficients = np.zeros((7, 4))
-        coefficients[0, 0] = 1
-        return cls(coefficients, 0.0)
+        return cls(np.eye(8, 1) * [1, 0, 0, 0], 0.0)
 
-    def variance(self, points: Array, isolation: Array, depth: Array) -> Array:
+    def variance(self, points: Array, gaps: Surroundings) -> Array:
         """(n, T), from the `points` terms (n, G)."""
-        xp = namespace(points)
-        weights = points @ backend_of(points).asarray(self.coefficients, points.dtype)
-        terms = _gap_terms(isolation, xp.clip(depth, max=self.deepest))
-        return sum(weights[:, number, None] * term for number, term in enumerate(terms))
+        weights = points @ backend_of(points).asarray(self.coefficients[:-1], points.dtype)
+        variance = points[:, :1] * gaps.fallback_variance
+        for number, term in enumerate(gaps.terms(self.deepest)):
+            variance = variance + term * (
+                weights[:, number, None] + float(self.coefficients[-1, number]) * gaps.roughness
+            )
+        return variance

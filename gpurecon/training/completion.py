@@ -1,4 +1,4 @@
-"""The passes of `fill_gaps` over one variable: a copy, a regression of each point, and the estimate of each snapshot."""
+"""The passes of `fill_gaps` over one variable: a copy, a fit of each point, and the estimate of each snapshot."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..gaps.pyramid import Pyramid
 from ..gaps.regression import PointFits, Regression
 from ..gaps.unseen import extend_fits
 from ..gaps.validation import best_blend, error_model, trials_of
-from ..gaps.variance import ErrorModel, depth_of, point_terms
+from ..gaps.variance import ErrorModel, Surroundings, point_terms
 from ..linalg.basics import cast, real_dtype
 from .coverage import GapSample
 from .domain import Domain
@@ -129,7 +129,7 @@ class Gappy:
 
         means = np.concatenate([trial.means for trial in trials])
         truth = (means + scale * np.concatenate([trial.truth for trial in trials]))[:, None]
-        estimate, std = self._decoded(truth + scale * misses[:, None], scale * variances[:, None] ** 0.5, means)
+        estimate, std = self._decoded(truth + scale * misses, scale * variances**0.5, means)
         squares = [np.sum(np.abs(array, dtype=float) ** 2) for array in (estimate - self.domain.decoded(truth), std)]
         return Tuning(correlation, blend, errors, squares[0] / squares[1] if squares[1] else 1.0)
 
@@ -164,9 +164,9 @@ class Gappy:
 
         def fill(span: slice) -> tuple[Array, Array]:
             evidence = Evidence.of(read, np.arange(span.start, span.stop), regression, fits, adjacent, pyramid)
-            estimate = fits.mean[:, None] + regression.scale * evidence.estimate(tuning.blend)
-            variance = tuning.errors.variance(terms, evidence.isolation, depth_of(evidence, tuning.blend))
-            variance += terms[:, :1] * evidence.fallback_variance + unseen
+            anomalies = evidence.estimate(tuning.blend)
+            variance = tuning.errors.variance(terms, Surroundings.of(evidence, tuning.blend, anomalies)) + unseen
+            estimate = fits.mean[:, None] + regression.scale * anomalies
             estimate, std = self._decoded(estimate, regression.scale * xp.sqrt(variance), fits.mean)
             estimate = xp.where(is_estimated, take(estimate.mT, places, axis=1), self.constants)
             is_filled = self.is_missing[span, :] & is_fillable[span, :] & ~xp.isnan(estimate)
