@@ -151,6 +151,6 @@ def _probes(mask: Array) -> Array:
     xp, n_points = namespace(mask), mask.shape[0]
     probes, mask = mask[: min(_PROBES, n_points), :], mask[: min(8 * _PROBES, n_points), :]
     overlaps = probes @ mask.mT / xp.maximum(xp.sum(mask, axis=1), 1.0)
-    is_weak = relative_overlap(overlaps, probes, backend_of(mask).arange(mask.shape[1])) < 2 * WEAK_OVERLAP
+    is_weak = relative_overlap(overlaps, probes, backend_of(mask).arange(mask.shape[1])) < WEAK_OVERLAP
     gaps = 1 - mask
     return probes if bool(xp.sum(xp.where(is_weak, gaps, 0.0)) > 0.1 * xp.sum(gaps)) else probes[:0, :]

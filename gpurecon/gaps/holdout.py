@@ -13,7 +13,7 @@ from ..backend import HostArray
 _HIDDEN_SHARE = 0.1
 # Of so many points, at least so many values are hidden.
 _POINTS, _FEWEST_HIDDEN = 3000, 1000
-# The error differs from cloud to cloud, so a short record is used several times over.
+# The error differs from cloud to cloud, so a short record, or one whose gaps last, is used several times over.
 _SNAPSHOTS_WANTED = 128
 _MOST_FOLDS = 8
 _SHORT_RECORD = 4
@@ -32,8 +32,8 @@ def hide_values(seen: HostArray, rng: np.random.Generator, parts: Sequence[slice
     Some snapshots take on the gaps of others, for as long as real gaps last. Every point keeps a value. `parts` are the
     rows of each variable.
     """
-    n_folds = min(math.ceil(_SNAPSHOTS_WANTED / seen.shape[1]), _MOST_FOLDS)
     duration = _duration(seen[:: len(seen) // _POINTS + 1])
+    n_folds = min(math.ceil(_SNAPSHOTS_WANTED * min(duration, 3) / seen.shape[1]), _MOST_FOLDS)
     return np.stack([_one_fold(seen, duration, rng, parts) for _ in range(n_folds)])
 
 
@@ -76,6 +76,8 @@ def _borrow_gaps(seen: HostArray, duration: int, rng: np.random.Generator) -> tu
     # that outweighs where the gaps lie, so there each point borrows from another.
     borrowed = rng.permuted(seen[:, donors], axis=0) if n_times <= _SHORT_RECORD else seen[:, donors]
     clouds = seen[:, targets] & ~borrowed & (counts[donors] > 0)
+    # A point with long gaps of its own must keep enough values to resemble itself.
+    clouds &= np.cumsum(clouds, axis=1, dtype=np.int16) <= (np.count_nonzero(seen, axis=1)[:, None] + 1) // 2
     so_far = np.cumsum(np.count_nonzero(clouds, axis=0))[duration - 1 :: duration]
     enough = duration * (np.searchsorted(so_far, _HIDDEN_SHARE * counts.sum()) + 1)
     return targets[:enough], clouds[:, :enough]

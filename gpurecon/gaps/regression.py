@@ -7,19 +7,19 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..backend import Array, backend_of, compress, namespace, take
-from ..linalg.basics import cast, conj, double, real_dtype, row_squares, squared
+from ..linalg.basics import cast, conj, double, epsilon, real_dtype, row_squares, squared
 from ..linalg.batched import solve_each
 from ..linalg.masked import masked_grams
 from .factors import descent
 
 # A point that varies less than this share of the typical one follows the snapshots' means only in part.
 _QUIET = 0.1
-# From this many factors, conjugate gradients are faster than a direct solve.
+# From this many factors, conjugate gradients are faster than a direct solve, unless the data are nearly exact.
 _ITERATIVE_FROM, _MOST_STEPS = 8, 12
 # They stop once the squared error of the solution is about this share of the noise variance.
 _TOLERANCE = 1e-3
 # With less than this share of the usual overlap, the modes are trusted less than a plain mean.
-WEAK_OVERLAP = 0.3
+WEAK_OVERLAP = 0.5
 
 
 class PointFits(NamedTuple):
@@ -82,8 +82,9 @@ class Regression:
         if not self.probes.shape[0]:
             return doubt
         overlap = relative_overlap(fits.overlaps, cast(self.probes, doubt.dtype), columns)
-        weakness = (WEAK_OVERLAP / (overlap + 1e-4)) ** 4
-        return doubt + weakness * namespace(doubt).clip(self.noise_variance / (overlap + 1e-30) * 1e4, max=1.0)
+        # Any overlap will do for modes that fit exactly.
+        enough = min(WEAK_OVERLAP, max(1e4 * self.noise_variance, 0.01))
+        return doubt + (enough / (overlap + enough / 10)) ** 8
 
     def _amplitudes(self, anomalies: Array, mask: Array, counts: Array) -> Array:
         """(K + 1, n): the ridge regressions of the rows of `anomalies`, which are zero in the gaps."""
@@ -91,7 +92,7 @@ class Regression:
         ridge = self.ridges[0, :, None] + self.ridges[1, :, None] * counts
         amplitudes = backend.zeros(ridge.shape, anomalies.dtype)
         is_open = counts > 0
-        if ridge.shape[0] >= _ITERATIVE_FROM:
+        if ridge.shape[0] >= _ITERATIVE_FROM and self.noise_variance > epsilon(mask):
             factors = cast(self.times[:-1, :], anomalies.dtype)
             steps = descent(amplitudes, factors, -anomalies, mask, cast(ridge, mask.dtype), by_row=True)
             for amplitudes, error in islice(steps, _MOST_STEPS):  # noqa: B007

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace, take, to_host
+from ..backend import Array, HostArray, backend_of, compress, namespace, take, to_host
 from .adjacent import Adjacent, Autocorrelation
 from .blend import MODES_ALONE, Blend, Evidence
 from .pyramid import Pyramid
@@ -20,6 +20,8 @@ _DAMPING, _OTHER_DAMPINGS = 0.05, (0.01, 0.3, 2.0)
 _GAIN = 0.01
 # An error counts by its square up to this many times the median, and by its size beyond (Huber's loss).
 _OUTLIER = 6
+# Values at which the modes are trusted less say little of the blend.
+_TRUSTED = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,9 @@ class Trial:
     means: HostArray
     points: HostArray
     """Their points' terms of the error model."""
+
+    def at(self, is_kept: HostArray) -> Trial:
+        return replace(self, where=compress(self.where, is_kept), truth=self.truth[is_kept])
 
     def at_hidden(self, values: Array) -> HostArray:
         xp = namespace(values)
@@ -67,17 +72,14 @@ def trials_of(
     return trials
 
 
-def errors_of(trials: list[Trial], blend: Blend) -> HostArray:
-    return np.concatenate([trial.at_hidden(trial.evidence.estimate(blend)) - trial.truth for trial in trials])
-
-
 def best_blend(trials: list[Trial]) -> Blend:
     """The modes alone, or with the adjacent snapshots, or with the neighbours in space as well."""
-    best, least = MODES_ALONE, errors_of(trials, MODES_ALONE)
-    for damping in (None, _DAMPING)[: 1 + (trials[0].evidence.pyramid is not None)]:
+    trials = [trial.at(trial.at_hidden(trial.evidence.trust) > _TRUSTED) for trial in trials]
+    best, least = MODES_ALONE, _errors(trials, MODES_ALONE)
+    for damping in (None, _DAMPING)[: 1 + (trials[0].evidence.pyramid is not None)] if len(least) else ():
         blend, errors, n_terms = _fitted(trials, damping)
         for other in _OTHER_DAMPINGS if damping else ():
-            tried = errors_of(trials, replace(blend, damping=other))
+            tried = _errors(trials, replace(blend, damping=other))
             if _is_better(tried, errors, 0):
                 blend, errors = replace(blend, damping=other), tried
         if _is_better(errors, least, _GAIN + 4 * n_terms / len(errors)):
@@ -98,9 +100,13 @@ def error_model(trials: list[Trial], blend: Blend) -> tuple[ErrorModel, HostArra
     return model, errors, model.variance(points, gaps)
 
 
+def _errors(trials: list[Trial], blend: Blend) -> HostArray:
+    return np.concatenate([trial.at_hidden(trial.evidence.estimate(blend)) - trial.truth for trial in trials])
+
+
 def _fitted(trials: list[Trial], damping: float | None) -> tuple[Blend, HostArray, int]:
     """The weights of least loss, by reweighted least squares; their errors; and how many were free."""
-    start = errors_of(trials, replace(MODES_ALONE, damping=damping))
+    start = _errors(trials, replace(MODES_ALONE, damping=damping))
     found = [[(change, trial.at_hidden(term)) for change, term in trial.evidence.terms(damping)] for trial in trials]
     changes = np.array([change for change, _ in found[0]])
     terms = np.concatenate([np.stack([term for _, term in of_trial], axis=1) for of_trial in found])

@@ -38,6 +38,7 @@ class Surroundings(NamedTuple):
     depth: Array
     roughness: Array
     """The mean squared misfit of the estimate at the observed values nearby."""
+    trust: Array
     fallback_variance: Array
 
     @classmethod
@@ -48,7 +49,7 @@ class Surroundings(NamedTuple):
             misfit = evidence.seen * squared(estimate - evidence.observed)
             roughness = xp.abs(evidence.pyramid.interpolated(misfit, evidence.cover, _DAMPING, corrections=1))
             depth = evidence.pyramid.depth(evidence.cover)
-        return cls(evidence.isolation, depth, roughness, evidence.fallback_variance)
+        return cls(evidence.isolation, depth, roughness, evidence.trust, evidence.fallback_variance)
 
     def terms(self, deepest: float) -> list[Array]:
         """Each rises into a gap and levels off."""
@@ -69,10 +70,10 @@ class ErrorModel:
         """The most likely one for the squared errors (m, 1) of hidden values, widened until its bars cover 95%."""
         deepest, known = float(np.quantile(gaps.depth, 0.99)), points[:, :1] * gaps.fallback_variance
         left, right = np.hstack([points, gaps.roughness]), np.hstack(np.broadcast_arrays(*gaps.terms(deepest)))
-        left, right = left.astype(float), right.astype(float)
+        left, right = left.astype(float), right.astype(float) * gaps.trust**2
         squares = squares + 1e-6 * squares.mean(dtype=float) + _TINY
         sizes = left.T @ right
-        coefficients = (sizes > 0) * squares.sum(dtype=float) / sizes.size / (sizes + _TINY)
+        coefficients = (sizes > 0) * squares.sum() / sizes.size / (sizes + _TINY)
         # Multiplicative updates raise the Gaussian likelihood and keep the signs (Fevotte and Idier, 2011).
         for _ in range(_STEPS):
             inverse = 1 / (np.einsum("ij,ij->i", left @ coefficients, right)[:, None] + known + _TINY)
@@ -87,9 +88,10 @@ class ErrorModel:
     def variance(self, points: Array, gaps: Surroundings) -> Array:
         """(n, T), from the `points` terms (n, G)."""
         weights = points @ backend_of(points).asarray(self.coefficients[:-1], points.dtype)
-        variance = points[:, :1] * gaps.fallback_variance
+        variance = 0.0
         for number, term in enumerate(gaps.terms(self.deepest)):
             variance = variance + term * (
                 weights[:, number, None] + float(self.coefficients[-1, number]) * gaps.roughness
             )
-        return variance
+        # Doubt of the modes never makes a gap more certain than an ordinary one.
+        return namespace(points).maximum(variance, gaps.trust**2 * variance + points[:, :1] * gaps.fallback_variance)
