@@ -74,9 +74,10 @@ class Training:
 
     @cached_property
     def is_eligible(self) -> HostArray:
-        """(n,): whether a point may have a sensor."""
-        missing = self.coverage.missing
-        return self.varies if missing is None else self.varies & (2 * missing <= self.n_times)
+        """(n,): whether a point may have a sensor: it is seen half of the time, or as often as the median point."""
+        if (missing := self.coverage.missing) is None:
+            return self.varies
+        return self.varies & (missing <= max(self.n_times / 2, np.median(missing[self.varies])))
 
     def decompose(self, wanted: Wanted) -> Decomposition:
         pairs = zip(self.inspection.surveys, self.space.factors, strict=True)
