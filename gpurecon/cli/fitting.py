@@ -30,7 +30,7 @@ def method_keywords(method: Method, of_solver: SolverOptions) -> dict[str, Any]:
         "bounds": bounds_of(method.bounds),
         "history": _history(method.history),
     }
-    keywords["transform"] = None if method.transform is None else _by_variable(method.transform, str.lower)
+    keywords["transform"] = transform_of(method.transform)
     _ = Options.of("fit", keywords).estimator
     return {name: value for name, value in keywords.items() if value is not None}
 
@@ -51,11 +51,24 @@ def site_keywords(site: Site, fields: Fields) -> dict[str, Any]:
         if name == "weights" and (site.weights or "").lower() == "none":
             keywords[name] = 1
         elif text := getattr(site, name):
-            static = open_static(*_file_and_variable(text))
-            keywords[name] = fields.region.cut(_on_the_grid(static, next(iter(fields.whole.values())), f"--{name}"))
+            keywords[name] = static_map(text, fields, f"--{name}")
     if site.existing is not None:
         keywords["existing"] = _stations(site.existing, fields)
     return {name: value for name, value in keywords.items() if value is not None}
+
+
+def map_path(text: str) -> Path:
+    return Path(_file_and_variable(text)[0])
+
+
+def static_map(text: str, fields: Fields, option: str) -> xarray.DataArray:
+    """The map that FILE:VAR names, on the fields' grid and inside their region."""
+    static = open_static(*_file_and_variable(text))
+    return fields.region.cut(_on_the_grid(static, next(iter(fields.whole.values())), option))
+
+
+def transform_of(text: str | None) -> Any:
+    return None if text is None else _by_variable(text, str.lower)
 
 
 def bounds_of(text: str | None) -> Any:

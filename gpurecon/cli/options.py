@@ -32,6 +32,7 @@ Bounds = Annotated[
     str | None,
     option("LOW:HIGH", "Such as 0: or sst=-1.8:,ice=0:1, or none. Default: those that the data declare or show."),
 ]
+Transform = Annotated[str | None, option("log|sqrt", "Estimate in that space; or by variable: rain=sqrt.")]
 Decimal = Annotated[str | None, option("MARK", "The table's decimal mark, . or , if it could be either.")]
 DayFirst = Annotated[
     bool | None,
@@ -144,7 +145,7 @@ class Method:
         str | None, option("[STEPS]", "Also use the sensors' past: as many steps as help, or this many.")
     ] = None
     bounds: Bounds = None
-    transform: Annotated[str | None, option("log|sqrt", "Estimate in that space; or by variable: rain=sqrt.")] = None
+    transform: Transform = None
 
 
 class SolverOptions(dict[str, float | None]):
