@@ -56,9 +56,9 @@ class Contents:
     def candidates(self) -> list[str]:
         """The arrays that could be the field: those over time, or failing that any with several axes."""
         if over_time := roles.field_names(self.labelled):
-            # The error map that is written beside an estimate is no field of its own.
-            titles = {name: str(self.labelled[name].attrs.get("long_name")) for name in over_time}
-            return [n for n in over_time if not titles[n].startswith("standard error of ")] or over_time
+            # What is written beside an estimate is no field of its own.
+            beside = {name + ending for name in over_time for ending in ("_std", "_was_filled")}
+            return [name for name in over_time if name not in beside]
         numeric = roles.numeric_names(self.labelled)
         numeric += [n for n, a in self.arrays.items() if a.dims is None and a.dtype.kind in "iufc"]
         has_time = any(roles.is_time(n, c.variable) for n, c in self.labelled.coords.items())

@@ -80,7 +80,7 @@ class Evidence:
         seen, observed = cast(is_seen, dtype), xp.where(is_seen, (values - fits.mean[:, None]) / regression.scale, 0.0)
         modes, doubt = regression.anomalies(fits, needed), regression.doubt(fits, needed)
         guessed = (1 - seen) / (1 + doubt)
-        unexplained = xp.clip(1 - combined(seen + guessed, of_sides(adjacent.explained)), min=1e-4)
+        unexplained = xp.maximum(1 - combined(seen + guessed, of_sides(adjacent.explained)), 1e-4)
         # Two estimates are weighted by the inverse of their error variances.
         trust = unexplained / (unexplained + combined(doubt, own))
         return cls(
@@ -90,7 +90,7 @@ class Evidence:
             combined(observed + guessed * modes, of_sides(adjacent.weights)),
             trust,
             (1 - trust) * unexplained,
-            xp.clip(1 - combined(seen, of_sides(adjacent.exists / 2)), min=0.0),
+            xp.maximum(1 - combined(seen, of_sides(adjacent.exists / 2)), 0.0),
             (fits.mean - xp.mean(fits.mean))[:, None] / regression.scale,
             pyramid,
         )

@@ -40,7 +40,7 @@ class Neighbours:
 
     def patches(self, count: int, rng: np.random.Generator) -> HostArray:
         """The rising indices of `count` points, in a few random patches of the field."""
-        n_axes = max(np.count_nonzero(np.ptp(self.cells, axis=1)), 1)
+        n_axes = int(np.count_nonzero(np.ptp(self.cells, axis=1))) or 1
         cells = self.cells >> round(math.log2(count / _PATCHES + 1) / n_axes)
         patch = np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1)
         return np.sort(np.argsort(rng.permutation(patch.max() + 1)[patch], kind="stable")[:count])
@@ -74,10 +74,10 @@ def _grid_links(grid: tuple[int, ...], axes: list[int], positions: HostArray | N
     pairs = []
     for axis in axes:
         steps = np.ones(grid, np.float32) if positions is None else _steps(positions.reshape(-1, *grid), axis)
-        following, last = np.roll(numbers, -1, axis), (*[slice(None)] * axis, -1)
-        wraps = positions is not None and np.mean(steps[last] <= _WRAP * steps.take(-2, axis)) > 0.5
+        following = np.roll(numbers, -1, axis)
+        wraps = positions is not None and np.mean(steps.take(-1, axis) <= _WRAP * steps.take(-2, axis)) > 0.5
         if not wraps:
-            following[last] = -1
+            np.moveaxis(following, axis, 0)[-1] = -1
         is_link = (numbers >= 0) & (following >= 0)
         pairs.append((numbers[is_link], following[is_link], steps[is_link]))
     first, second, lengths = map(np.concatenate, zip(*pairs, strict=True))

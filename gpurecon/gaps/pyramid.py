@@ -57,8 +57,8 @@ class Pyramid:
             totals = links.sum(axis=1, dtype=float)
             traded = _TRADED * (totals > 0)
             step = sparse.diags_array(traded / np.maximum(totals, 1e-30)) @ links + sparse.diags_array(1 - traded)
-            operators = (sparse_on(backend, matrix.tocsr(), dtype) for matrix in (step, gather))
-            levels.append(Level(*operators, backend.asarray(parents), backend.asarray(sizes[:, None], dtype)))
+            blur, summing = (sparse_on(backend, matrix.tocsr(), dtype) for matrix in (step, gather))
+            levels.append(Level(blur, summing, backend.asarray(parents), backend.asarray(sizes[:, None], dtype)))
 
             links = gather @ links @ gather.T
             links = links - sparse.diags_array(links.diagonal())

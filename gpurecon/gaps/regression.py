@@ -59,7 +59,7 @@ class Regression:
         anomalies *= 1 / self.scale
         counts = xp.sum(mask, axis=1)
         variances = row_squares(anomalies) / counts
-        common = cast(xp.clip(xp.sqrt(variances) / _QUIET, max=1.0), block.dtype)[None, :]
+        common = cast(xp.minimum(xp.sqrt(variances) / _QUIET, 1.0), block.dtype)[None, :]
         anomalies -= common.mT * times[-1:, :] * mask
         amplitudes = self._amplitudes(anomalies, mask, counts)
         anomalies -= amplitudes.mT @ times[:-1, :] * mask
@@ -136,7 +136,7 @@ def fill_block(block: Array, regression: Regression) -> Array:
     estimate *= regression.scale / (1 + regression.doubt(fits, columns))
     estimate += fits.mean[:, None]
     if count < block.shape[0]:
-        estimate = take(estimate, xp.clip(xp.cumulative_sum(cast(has_gaps, xp.int64)) - 1, min=0))
+        estimate = take(estimate, xp.maximum(xp.cumulative_sum(cast(has_gaps, xp.int64)) - 1, 0))
         gaps &= has_gaps[:, None]
     return xp.where(gaps, estimate, block)
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace
@@ -11,6 +13,7 @@ from .regression import PointFits, Regression
 
 _DAMPING = 0.01
 _ROWS_AT_ONCE = 8
+_TRIALS, _HIDDEN_SHARE = 4, 0.03
 
 
 def extend_fits(fits: PointFits, is_unseen: HostArray, regression: Regression, pyramid: Pyramid) -> Array:
@@ -29,17 +32,17 @@ def extend_fits(fits: PointFits, is_unseen: HostArray, regression: Regression, p
             rows = slice(start, min(start + _ROWS_AT_ONCE, table.shape[0]))
             values, depth = interpolated(table[rows, :].mT, is_known)
             table[rows, :] = values.mT
-    fits.moments[0, :] = xp.clip(fits.moments[0, :], min=1.0)
-    fits.moments[1:, :] = xp.abs(fits.moments[1:, :])
+    fits.moments[...] = xp.abs(fits.moments)
 
     # The error is measured on a few snapshots of the modes' estimate, under the same holes in other places.
     n_points, n_times = len(is_unseen), regression.times.shape[1]
     field = regression.anomalies(fits, backend.arange(n_times)[:: n_times // _ROWS_AT_ONCE + 1])
     field += (fits.mean - xp.mean(fits.mean))[:, None] / regression.scale
-    squares, depths = 0.0, 1e-30
-    for shift in range(1, 5):
-        is_hidden = is_unseen[(np.arange(n_points) + shift * n_points // 5) % n_points] & ~is_unseen
-        is_hidden[is_hidden.argmax()] = False
+    squares, depths, holes = 0.0, 1e-30, np.flatnonzero(is_unseen)
+    copies = math.ceil(_HIDDEN_SHARE * n_points / len(holes))
+    for shifts in np.random.default_rng(0).integers(n_points, size=(_TRIALS, copies, 1)):
+        is_hidden = np.isin(np.arange(n_points), (holes + shifts) % n_points) & ~is_unseen
+        is_hidden[is_unseen.argmin()] = False
         estimate, trial_depth = interpolated(field, is_known & backend.asarray(~is_hidden[:, None]))
         squares += float(xp.sum(squared(estimate - field))) / field.shape[1]
         depths += float(xp.sum(xp.where(backend.asarray(is_hidden[:, None]), trial_depth + 0.1, 0.0)))

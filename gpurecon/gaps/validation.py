@@ -20,7 +20,7 @@ _DAMPING, _OTHER_DAMPINGS = 0.05, (0.01, 0.3, 2.0)
 _GAIN = 0.01
 # An error counts by its square up to this many times the median, and by its size beyond (Huber's loss).
 _OUTLIER = 6
-# Values at which the modes are trusted less say little of the blend.
+# Values at which the modes are trusted less say little of the blend and its errors.
 _TRUSTED = 0.3
 
 
@@ -96,7 +96,10 @@ def error_model(trials: list[Trial], blend: Blend) -> tuple[ErrorModel, HostArra
         found.append([trial.at_hidden(estimate) - trial.truth, *map(trial.at_hidden, gaps)])
     errors, *rest = (np.concatenate(arrays)[:, None] for arrays in zip(*found, strict=True))
     points, gaps = np.concatenate([trial.points for trial in trials]), Surroundings(*rest)
-    model = ErrorModel.of(np.abs(errors).astype(float) ** 2, points, gaps)
+    model, rows = ErrorModel.untried(), np.flatnonzero(gaps.trust > _TRUSTED)
+    if len(rows):
+        squares = np.abs(errors[rows]).astype(float) ** 2
+        model = ErrorModel.of(squares, points[rows], Surroundings(*(array[rows] for array in gaps)))
     return model, errors, model.variance(points, gaps)
 
 

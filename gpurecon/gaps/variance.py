@@ -18,12 +18,16 @@ _STEPS = 40
 _TINY = 1e-30
 
 
-def point_terms(fits: PointFits, pyramid: Pyramid | None) -> Array:
-    """(n, G): what a point's error may be proportional to. The first is its variance."""
+def point_terms(fits: PointFits, pyramid: Pyramid | None, share: float = 1.0) -> Array:
+    """(n, G): what a point's error may be proportional to. The first is its variance.
+
+    Validation saw a `share` of the values, and the counts are brought to that.
+    """
     xp = namespace(fits.moments)
     counts, variance, misfit = (fits.moments[row, :, None] for row in range(3))
+    counts = xp.maximum(share * counts, 1.0)
     # The more factors there are for each value, the more the misfit understates the error.
-    load = xp.clip(fits.amplitudes.shape[0] / counts, max=1.0)
+    load = xp.minimum(fits.amplitudes.shape[0] / counts, 1.0)
     # A few values understate the variance too, which is 1 at a typical point.
     variance = variance + 1 / counts**3
     around = misfit if pyramid is None else pyramid.blurred(pyramid.widely_blurred(misfit))
@@ -53,13 +57,13 @@ class Surroundings(NamedTuple):
 
     def terms(self, deepest: float) -> list[Array]:
         """Each rises into a gap and levels off."""
-        depth = namespace(self.depth).clip(self.depth, max=deepest)
+        depth = namespace(self.depth).minimum(self.depth, deepest)
         return [1.0, self.isolation, depth / (depth + 0.5), (depth / (depth + 3)) ** 2]
 
 
 @dataclass(frozen=True, eq=False)
 class ErrorModel:
-    """`coefficients` (G + 1, H), none negative, weigh each point term, and the roughness, times each term of the gap."""
+    """`coefficients` (G + 1, H), none negative, weigh each point term and the roughness, times each gap term."""
 
     coefficients: HostArray
     deepest: float

@@ -48,6 +48,8 @@ class Tuning(NamedTuple):
     blend: Blend
     errors: ErrorModel
     calibration: float
+    share: float
+    """Of a point's values, those that a fold saw."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,9 +123,10 @@ class Gappy:
         correlation = Autocorrelation.of((some - np.nanmean(some, axis=1, keepdims=True)) / scale, times)
         folds = [replace(fold, scale=scale) for fold in model.folds]
         pyramid = self._pyramid(np.searchsorted(self.points, patches[kept]))
-        trials = trials_of(take(values, kept), model.hidden[:, rows[kept]], folds, times, correlation, pyramid, rng)
+        hidden = model.hidden[:, rows[kept]]
+        trials = trials_of(take(values, kept), hidden, folds, times, correlation, pyramid, rng)
         if not trials:
-            return Tuning(correlation, MODES_ALONE, ErrorModel.untried(), 1.0)
+            return Tuning(correlation, MODES_ALONE, ErrorModel.untried(), 1.0, 1.0)
         blend = MODES_ALONE if model.is_exact else best_blend(trials)
         errors, misses, variances = error_model(trials, blend)
 
@@ -131,7 +134,8 @@ class Gappy:
         truth = (means + scale * np.concatenate([trial.truth for trial in trials]))[:, None]
         estimate, std = self._decoded(truth + scale * misses, scale * variances**0.5, means)
         squares = [np.sum(np.abs(array, dtype=float) ** 2) for array in (estimate - self.domain.decoded(truth), std)]
-        return Tuning(correlation, blend, errors, squares[0] / squares[1] if squares[1] else 1.0)
+        share = len(times) / len(self.counts) * (1 - hidden.mean() / np.mean(~np.isnan(on_host[kept])))
+        return Tuning(correlation, blend, errors, squares[0] / squares[1] if squares[1] else 1.0, float(share))
 
     def completed(
         self, regression: Regression, tuning: Tuning, times: HostArray, has_values: HostArray, runner: Runner
@@ -152,9 +156,9 @@ class Gappy:
         )
         pyramid = self._pyramid(np.arange(len(self.points)))
         unseen = extend_fits(fits, self.is_unseen, regression, pyramid) if pyramid and self.is_unseen.any() else 0.0
-        terms, points = point_terms(fits, pyramid), home.asarray(self.points)
+        terms, points = point_terms(fits, pyramid, tuning.share), home.asarray(self.points)
         is_estimated = home.asarray(np.isin(np.arange(self.matrix.shape[0]), self.points))
-        places = xp.clip(xp.cumulative_sum(cast(is_estimated, xp.int64)) - 1, min=0)
+        places = xp.maximum(xp.cumulative_sum(cast(is_estimated, xp.int64)) - 1, 0)
         all_std = runner.empty(self.field.shape, real_dtype(self.field))
 
         def read(columns: HostArray) -> Array:
@@ -188,7 +192,7 @@ class Gappy:
 
     def _pyramid(self, index: HostArray) -> Pyramid | None:
         dtype = np.finfo(self.matrix.dtype).dtype
-        return self.neighbours and Pyramid.of(self.neighbours.at(index), backend_of(self.field), dtype)
+        return Pyramid.of(self.neighbours.at(index), backend_of(self.field), dtype) if self.neighbours else None
 
     def _decoded(self, estimate: Array, std: Array, mean: Array) -> tuple[Array, Array]:
         std = std if self.domain.transform is None else self.domain.decoded_std(estimate, std)

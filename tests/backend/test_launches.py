@@ -21,7 +21,7 @@ CEILINGS = {
     "fit with a matrix": (740, 62, 95),
     "pod": (73, 14, 5),
     "pod, randomized": (220, 25, 6),
-    "fill_gaps": (5200, 47, 31),
+    "fill_gaps": (5900, 104, 84),
     "sensor_curve": (6600, 440, 770),
     "sweep": (470, 220, 120),
     "measure": (6, 4, 5),

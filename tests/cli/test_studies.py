@@ -39,7 +39,7 @@ def test_fill_restores_hidden_values(gpurecon, sea, rng):
     is_hidden = rng.random(sea.shape) < 0.1
     sea.where(~is_hidden).to_netcdf("cloudy.nc")
     facts = gpurecon.json("fill cloudy.nc --out clear.nc")
-    clear = xr.load_dataarray("clear.nc")
+    clear = xr.load_dataset("clear.nc")["sst"]
     assert facts["n_filled"] == (is_hidden & sea.notnull()).sum()
     xr.testing.assert_allclose(clear, sea, atol=0.01)
     np.testing.assert_array_equal(clear.values[~is_hidden], sea.values[~is_hidden])
