@@ -1,62 +1,113 @@
-"""Gap filling under real clouds, against two simple rules: `python -m bench.gaps`.
+"""Gap filling under clouds: `python -m bench.gaps [alboran] [fields] [large]`, by default the first two.
 
-Reads alboran_clouds.nc, ten days of sea-surface temperature, from the folder GPURECON_DATA. Each seed
-hides further cloud-shaped patches, and the errors are RMSEs on those, in degrees C.
+`alboran` hides further patches in ten days of sea-surface temperature under real clouds, with pyDINEOF beside
+`fill_gaps` if it is installed. `fields` hides patches in complete fields. Both read the folder GPURECON_DATA. `large`
+times a synthetic field of 691,150 points by 365 snapshots. Errors are RMSEs on the hidden values.
 """
 
 from __future__ import annotations
 
-import os
+import contextlib
+import io
 import sys
-from pathlib import Path
+import time
+from importlib.util import find_spec
 
 import numpy as np
 import xarray as xr
 from scipy.ndimage import gaussian_filter
 
 import gpurecon as gr
-from gpurecon.backend import HostArray
+
+from .fields import dated, find, rms
 
 SEEDS = range(5)
 CLOUD_SHARE = 0.15
 CLOUD_WIDTH = 10  # grid cells
+# Each field's hidden share, and the width of its patches.
+PATCHES = {"ERSST": (0.4, 3), "storm": (0.4, 2), "ostia": (0.3, 6), "IPSL": (0.3, 5), "air": (0.5, 4)}
 
 
-def clouds(shape: tuple[int, ...], seed: int) -> HostArray:
-    """Random patches for frames of `shape` (M, y, x), as a (points, snapshots) mask."""
+def clouds(shape, seed, share=CLOUD_SHARE, width=CLOUD_WIDTH):
+    """Random patches for frames of `shape` (M, y, x)."""
     noise = np.random.default_rng(seed).standard_normal(shape)
-    haze = gaussian_filter(noise, (0, CLOUD_WIDTH, CLOUD_WIDTH), mode="wrap")
-    return (haze > np.quantile(haze, 1 - CLOUD_SHARE)).reshape(shape[0], -1).T
+    haze = gaussian_filter(noise, (0, width, width), mode="wrap")
+    return haze > np.quantile(haze, 1 - share)
 
 
-def compare(frames: HostArray, seed: int) -> str:
-    """One row of the table."""
-    truth = frames.reshape(len(frames), -1).T
-    given = np.where(clouds(frames.shape, seed), np.nan, truth)
-    result = gr.fill_gaps(given)
-
-    # No method can say anything of a point that it never saw.
-    sea = ~np.isnan(given).all(axis=1)
-    truth, given = truth[sea], given[sea]
-    hidden = np.isnan(given) & ~np.isnan(truth)
-    point_means = np.nanmean(given, axis=1, keepdims=True)
-    estimates = [point_means, point_means + np.nanmean(given - point_means, axis=0), result.field[sea]]
-    errors = [np.sqrt(np.mean((estimate - truth)[hidden] ** 2)) for estimate in estimates]
-    figures = " | ".join(f"{error:.3f}" for error in [*errors, result.expected_rmse])
-    return f"| {seed} | {hidden.sum():,} | {figures} | {result.n_modes} |"
+def timed(call, *arguments, **options):
+    start = time.perf_counter()
+    return call(*arguments, **options), time.perf_counter() - start
 
 
-def main() -> None:
-    path = Path(os.environ.get("GPURECON_DATA", "")) / "alboran_clouds.nc"
-    if not path.is_file():
-        sys.exit(f"{path} does not exist; set GPURECON_DATA to the folder that holds it")
-    with xr.open_dataset(path, decode_times=False) as data:
-        frames = data["SST"].values
-    print("| seed | hidden values | point's mean | + frame's mean | `fill_gaps` | its `expected_rmse` | modes |")
-    print("| --- " * 7 + "|")
+def judged(result, truth):
+    """The RMSE, the expected RMSE over all gaps, and the percentage of the hidden values inside their 95% bars."""
+    errors = np.abs(np.asarray(result.field) - np.asarray(truth))
+    is_hidden = np.asarray(result.was_filled) & np.isfinite(errors)
+    covered = errors[is_hidden] <= 1.96 * np.asarray(result.std)[is_hidden]
+    return [rms(errors[is_hidden]), result.expected_rmse, 100 * covered.mean()]
+
+
+def pydineof(given):
+    """With its defaults but for 3 modes, as it allows no more for ten snapshots."""
+    import pydineof
+
+    with contextlib.redirect_stdout(io.StringIO()):
+        return pydineof.run_2D(given, given.notnull().any("time"), nev=3, ncv=9, seed=0).transpose(*given.dims)
+
+
+def print_table(titles, rows):
+    print("| " + " | ".join(titles) + " |\n" + "| --- " * len(titles) + "|")
+    for name, *figures in rows:
+        print(f"| {name} | " + " | ".join(f"{figure:.3g}" for figure in figures) + " |")
+    print()
+
+
+def alboran():
+    if (path := find("alboran_clouds.nc")) is None:
+        sys.exit("alboran_clouds.nc is absent; set GPURECON_DATA to the folder that holds it")
+    truth, has_peer, rows = xr.load_dataset(path)["SST"], find_spec("pydineof"), []
+    gr.fill_gaps(truth)
     for seed in SEEDS:
-        print(compare(frames, seed))
+        given = truth.where(~clouds(truth.shape, seed))
+        result, seconds = timed(gr.fill_gaps, given)
+        means = given.mean("time")
+        means = means + (given - means).mean(["lat", "lon"])
+        rows.append([rms((means - truth).where(result.was_filled).values), *judged(result, truth), seconds])
+        if has_peer:
+            field, seconds = timed(pydineof, given)
+            rows[-1] += [rms((field - truth).where(result.was_filled).values), seconds]
+    titles = ["seed", "point's and day's mean", "`fill_gaps`", "`expected_rmse`", "% in bars", "seconds"]
+    rows = [[name, *row] for name, row in zip([*SEEDS, "mean"], [*rows, np.mean(rows, axis=0)], strict=True)]
+    print_table(titles + ["pyDINEOF", "its seconds"] * bool(has_peer), rows)
+
+
+def fields():
+    rows = []
+    for name, (share, width) in PATCHES.items():
+        if (truth := dated(name)) is not None:
+            given = truth.where(~clouds(truth.shape, 0, share, width))
+            bare = gr.fill_gaps(given.values.reshape(len(given), -1), time_axis=0)
+            alone = judged(bare, truth.values.reshape(len(given), -1))[0]
+            rows.append([name, 100 * share, alone, *judged(gr.fill_gaps(given), truth)])
+    print_table(["field", "% hidden", "as a bare matrix", "on its grid", "`expected_rmse`", "% in bars"], rows)
+
+
+def large():
+    height, width, rows = 588, 1176, []
+    truth = gr.datasets.synthetic_ocean()
+    truth = np.pad(truth, [(0, height * width - len(truth)), (0, 0)], constant_values=np.nan).reshape(height, width, -1)
+    is_cloud = np.moveaxis(clouds((365, height // 4, width // 4), 0, 0.2, 4), 0, -1).repeat(4, 0).repeat(4, 1)
+    is_missing = np.random.default_rng(0).random(truth.shape, np.float32) < 0.2
+    for name, is_gap, shape in [
+        ("scattered, as a bare matrix", is_missing, (-1, 365)),
+        ("clouds, on the grid", is_cloud, truth.shape),
+    ]:
+        result, seconds = timed(gr.fill_gaps, np.where(is_gap, np.nan, truth).reshape(shape), time_axis=-1)
+        rows.append([name, *judged(result, truth.reshape(shape)), seconds])
+    print_table(["a fifth missing", "RMSE", "`expected_rmse`", "% in bars", "seconds"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    for part in sys.argv[1:] or ["alboran", "fields"]:
+        {"alboran": alboran, "fields": fields, "large": large}[part]()

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backend import Array, HostArray, Matrix, Runner, Table
+from ..backend import Array, HostArray, Matrix, Runner, Table, one_blas_thread
 from ..backend.cluster import chunked, holds_dask
 from ..fields.clock import Clock, clock_of
 from ..fields.geometry import geometry_of
@@ -84,7 +84,8 @@ def fill_gaps(data: Any, n_modes: int | None = None, *, mask: Any = None, **opti
             if not variable.has_gaps:
                 results.append(variable.untouched(runner))
                 continue
-            tuning = variable.tuning(sample, number, patches[number], times, given.seed)
+            with one_blas_thread():
+                tuning = variable.tuning(sample, number, patches[number], times, given.seed)
             results.append(variable.completed(sample.regression(number), tuning, times, has_values, runner))
         return _result(snapshots, results, sample, given.seed)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Backend, namespace, take
+from ..backend import Array, Backend, HostArray, namespace, take
 from ..backend.sparse import sparse_on
 from .neighbours import Neighbours
 
@@ -37,22 +37,14 @@ class Pyramid:
 
     @classmethod
     def of(cls, neighbours: Neighbours, backend: Backend, dtype: Any) -> Pyramid:
-        """Nearby cells merge only if they are linked, so two sides of an isthmus stay apart."""
         from scipy import sparse
-        from scipy.sparse.csgraph import connected_components
 
         links, cells = neighbours.links, neighbours.cells
         levels: list[Level] = []
         sizes = np.ones(links.shape[0], np.float32)
         while len(levels) < 2 or len(sizes) > 1:
-            if cells.any():
-                cells, inner = cells >> neighbours.bits, links.tocoo(copy=True)
-                for along in cells:
-                    inner.data *= along[inner.row] == along[inner.col]
-                inner.eliminate_zeros()
-                parents = connected_components(inner, directed=False)[1]
-            else:
-                parents = np.zeros(len(sizes), np.int32)
+            cells = cells >> neighbours.bits
+            parents = _merged(links, np.ravel_multi_index(tuple(cells), cells.max(axis=1) + 1), sizes)
             gather = sparse.csr_array((np.ones_like(sizes), (parents, np.arange(len(sizes), dtype=np.int32))))
             totals = links.sum(axis=1, dtype=float)
             traded = _TRADED * (totals > 0)
@@ -106,3 +98,19 @@ class Pyramid:
         for level, (_, share) in zip(reversed(self.levels), reversed(cover), strict=True):
             depth = (1 - share) ** 2 * (1 + level.blurred(take(depth, level.parents)))
         return depth
+
+
+def _merged(links: Any, boxes: HostArray, sizes: HostArray) -> HostArray:
+    """The parent of each cell. Cells of one box merge if they are linked, so two sides of an isthmus stay apart.
+
+    A cell with no link at all, such as a whole lake, has nothing better to join than the largest of its box.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    inner = links.tocoo(copy=True)
+    inner.data *= boxes[inner.row] == boxes[inner.col]
+    inner.eliminate_zeros()
+    parents = connected_components(inner, directed=False)[1]
+    order, lonely = np.lexsort((sizes, boxes)), np.flatnonzero(links.sum(axis=1) == 0)
+    parents[lonely] = parents[order[np.searchsorted(boxes[order], boxes[lonely], "right") - 1]]
+    return np.unique(parents, return_inverse=True)[1].astype(np.int32)

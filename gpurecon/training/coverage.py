@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backend import Array, Axis, HostArray, Matrix, Runner, namespace, to_host
+from ..backend import Array, Axis, HostArray, Matrix, Runner, namespace, small_algebra, to_host
 from ..fields.layout import Layout
 from ..gaps.filling import GapModel, learn_gaps, sample_size
 from ..gaps.regression import Regression, fill_block
@@ -93,7 +93,8 @@ class GapSample:
             factors.append(1 / (_deviation(to_host(values)) or 1.0) if len(parts) > 1 else 1.0)
             samples.append(values * factors[-1])
         values = runner.home.xp.concat(samples)
-        model = learn_gaps(values, n_modes=n_modes, seed=seed, parts=parts, rows=np.searchsorted(index, drawn))
+        with small_algebra(values):
+            model = learn_gaps(values, n_modes=n_modes, seed=seed, parts=parts, rows=np.searchsorted(index, drawn))
         return cls(rows, index, values, factors, model)
 
     def rows_of(self, number: int, points: HostArray) -> HostArray:
