@@ -9,7 +9,7 @@ from ..files import open_series
 from ..files.contents import Contents
 from ..files.sources import TABLES, find_sources
 from ..training.question import measured_numbers
-from .fitting import file_and_variable, site_keywords, static_map, stations
+from .fitting import file_and_variable, map_path, site_keywords, static_map, stations
 from .options import Data, Question, Site, listed
 from .reading import Fields
 from .region import Region
@@ -21,7 +21,7 @@ _BOX = re.compile(r"(?:([^=:]+):)?([^=:]+=[^=]*(?:,[^=:]+=[^=]*)*)")
 def question_paths(question: Question) -> list[Path]:
     """The files that the options name."""
     texts = [*_outputs(question).values(), question.focus or ""]
-    paths = [Path(file_and_variable(text)[0]) for text in texts if _is_file(text)]
+    paths = [map_path(text) for text in texts if _is_file(text)]
     return [*paths, *([question.candidates] if question.candidates else [])]
 
 
@@ -74,7 +74,7 @@ def _mask(text: str, fields: Fields, option: str) -> Any:
 
 
 def _is_file(text: str) -> bool:
-    return bool(text) and Path(file_and_variable(text)[0]).exists()
+    return bool(text) and map_path(text).exists()
 
 
 def _is_along_time(path: str, name: str, fields: Fields) -> bool:
