@@ -17,6 +17,7 @@ from ..selection.fold_modes import FoldModes
 from ..selection.history import with_history
 from ..selection.modes import WeightedModes
 from ..selection.placement import Placement, SamplePlacer
+from ..selection.refilling import Refilling
 from ..selection.sample import Sample
 from ..selection.seasons import Seasons
 from ..sensors.candidates import CandidateSet
@@ -75,7 +76,8 @@ class Problem:
             training.snapshots, training.coverage.columns, to_host(modes.coefficients[: min(8, modes.rank), :])
         )
         in_folds = None if given is None or is_learnt(options.basis, given, sample) else given
-        validation = CrossValidation(SamplePlacer(FoldModes(sample, max(modes.rank, n_sensors))), timeline, in_folds)
+        placer = SamplePlacer(FoldModes(sample, max(modes.rank, n_sensors)))
+        validation = CrossValidation(placer, timeline, in_folds, Refilling.of(sample))
         seasons = Seasons.of(validation, modes.coefficients, options.season)
         return cls(training, options, candidates, counts, modes, validation, seasons, n_sensors, measurement, must_fit)
 

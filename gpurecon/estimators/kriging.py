@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace
-from ..linalg.basics import adjoint
+from ..linalg.basics import adjoint, squared
 from ..linalg.decompose import gram_svd, svd
 from ..linalg.rank import DOUBLE, TINY, rank, tolerance
 from ..linalg.taper import Taper, distances, tapered_gram
@@ -80,6 +80,20 @@ class Kriging(Estimator):
     def tuned(self, splits: Sequence[Split], targets: Points) -> Self:
         nugget, taper, untapered = self.search.best(splits, targets)
         return replace(self, nugget=nugget, taper=taper, untapered_nugget=untapered)
+
+    def variants(self, sensors: Points, targets: Points) -> Sequence[Self]:
+        variance = float(namespace(sensors.values).mean(squared(sensors.values)))
+        nuggets = [max(4 * self.nugget, 1e-3 * variance), *[self.nugget / 4] * (self.nugget > 1e-3 * variance)]
+        tapers = [None, *(self.search.tapers(sensors, targets) if self.n_modes is None else ())]
+        at, least = tapers.index(self.taper), self.search.least_tapered_nugget * variance
+        return [
+            *(replace(self, nugget=nugget, untapered_nugget=max(self.untapered_nugget, nugget)) for nugget in nuggets),
+            *(
+                replace(self, taper=tapers[n], nugget=max(self.nugget, least))
+                for n in (at + 1, at - 1)
+                if 0 <= n < len(tapers)
+            ),
+        ]
 
     def condensed(self, split: Split, targets: Points) -> tuple[Split, Points]:
         return condensed(split, targets) if self.n_modes is None else (split, targets)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace, report, to_host
+from ..backend import HostArray, backend_of, namespace, report, to_host
 from ..linalg.basics import adjoint, conj, padded_stack, real, row_squares, squared
 from ..linalg.batched import factor_each
 from ..linalg.rank import DOUBLE, TINY, tolerance
@@ -44,7 +44,7 @@ class Search:
         last, best = errors.min(), errors.min() * (1 - self.least_gain)
         untapered = float(nuggets[errors.argmin()])
         choice: tuple[float, Taper | None] = untapered, None
-        tapers = self._tapers(folds.positions, splits[0].sensors) if splits[0].subspace is None else []
+        tapers = self.tapers(splits[0].sensors, targets) if splits[0].subspace is None else []
         for done, taper in enumerate(tapers, start=1):
             errors = np.where(shares < self.least_tapered_nugget, np.inf, folds.pooled(folds.errors(taper, nuggets)))
             if errors.min() < best:
@@ -55,8 +55,8 @@ class Search:
                 break
         return float(choice[0]), choice[1], untapered
 
-    def _tapers(self, positions: Array | None, sensors: Points) -> list[Taper]:
-        if positions is None:
+    def tapers(self, sensors: Points, targets: Points) -> list[Taper]:
+        if (positions := targets.positions) is None or sensors.positions is None:
             return [Taper(weight=weight) for weight in self.weights]
         extent = float(np.sqrt(2 * to_host(positions).var(axis=1).sum()))
         # The targets may be one small box, far from the sensors.
@@ -83,12 +83,12 @@ class _StackedFolds:
         self._among, self._across = xp.stack(among), xp.stack(across)
         self._sensor_variances, self._target_variances = real(xp.linalg.diagonal(self._among)), None
         # A measurement matrix has no positions, even where the points have.
-        self.positions = None if sensors.positions is None else targets.positions
-        if self.positions is None:
+        positions = None if sensors.positions is None else targets.positions
+        if positions is None:
             whole = row_squares(targets.values)
             variances = [split.fold.squares(targets.values, whole) / split.fold.degrees for split in splits]
             self._target_variances = xp.stack(variances)
-        self._distances = [distances(ends, sensors.positions, among[0]) for ends in (sensors.positions, self.positions)]
+        self._distances = [distances(ends, sensors.positions, among[0]) for ends in (sensors.positions, positions)]
         self._noise_variance = sensors.noise_variance
         self._readings = padded_stack([split.held_out_readings() for split in splits])
         self._summed = targets.summed

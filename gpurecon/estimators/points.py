@@ -24,6 +24,10 @@ class Points:
     rounding: float = 0.0
     sums: Array | None = None
     """(m, k), for targets whose last k points count only through m weighted sums, such as the mean over a box."""
+    was_filled: Array | None = None
+    """(M, n): which values were gaps."""
+    is_down: Array | None = None
+    """(M, n), for sensors: the readings that a fold must do without."""
 
     @classmethod
     def joined(cls, parts: Sequence[Points]) -> Points:
@@ -55,8 +59,8 @@ class Points:
         return namespace(rows).concat([rows[..., :start, :], sums], axis=-2)
 
     def subset(self, index: HostArray) -> Points:
-        positions, basis, noise_variance = (
+        positions, basis, noise_variance, was_filled = (
             None if array is None else take(array, index, axis=-1)
-            for array in (self.positions, self.basis, self.noise_variance)
+            for array in (self.positions, self.basis, self.noise_variance, self.was_filled)
         )
-        return Points(take(self.values, index), positions, basis, noise_variance, self.rounding)
+        return Points(take(self.values, index), positions, basis, noise_variance, self.rounding, was_filled=was_filled)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace
+from ..backend import Array, HostArray, backend_of, namespace, take
 from ..linalg.basics import adjoint, cast
 from ..linalg.rank import DOUBLE
 from ..linalg.taper import Taper
@@ -40,13 +40,15 @@ class Split:
 
     def held_out_readings(self) -> Array:
         """(P, T), as instruments with the stated noise would give them."""
-        return self._with_noise(self.fold.held_out(self.sensors.values))
+        return self._as_read(self.fold.held_out(self.sensors.values), self.fold.scored)
 
     def noisy_readings(self) -> Array:
         """(P, M): the same for every snapshot."""
-        return self._with_noise(self.fold.detrended(self.sensors.values))
+        return self._as_read(self.fold.detrended(self.sensors.values), np.arange(self.fold.n_times))
 
-    def _with_noise(self, readings: Array) -> Array:
+    def _as_read(self, readings: Array, times: HostArray) -> Array:
+        if self.sensors.is_down is not None:
+            readings = namespace(readings).where(take(self.sensors.is_down, times).mT, np.nan, readings)
         if (variance := self.sensors.noise_variance) is None:
             return readings
         draws = backend_of(readings).asarray(np.random.default_rng(self.fold.seed).normal(size=readings.shape))
@@ -139,13 +141,21 @@ class Estimator(ABC):
         """With the settings that best predict `targets` on the held-out snapshots."""
         return self
 
+    def variants(self, sensors: Points, targets: Points) -> Sequence[Self]:
+        """With each setting one step up or down, for a record with gaps, which `tuned` takes for complete."""
+        return ()
+
     def condensed(self, split: Split, targets: Points) -> tuple[Split, Points]:
         """An optional fast path: fewer snapshots that leave the same residuals, for any subset of the sensors."""
         return split, targets
 
     def predict_held_out(self, split: Split) -> Prediction:
         fitted, patterns = self.fit(split)
-        return Prediction(split.fold, patterns, self.held_out_coefficients(fitted, split))
+        coefficients = self.held_out_coefficients(fitted, split)
+        if split.sensors.is_down is not None:
+            # With no reading at all, the estimate is the mean.
+            coefficients = namespace(coefficients).where(namespace(coefficients).isnan(coefficients), 0, coefficients)
+        return Prediction(split.fold, patterns, coefficients)
 
     def held_out_coefficients(self, fitted: Fitted, split: Split) -> Array:
         return fitted.coefficients(split.held_out_readings())

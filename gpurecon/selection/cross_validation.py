@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from ..training.timeline import Timeline
 from .fold_modes import FoldModes
 from .folds import folds_of, holds_out_runs, stretches, whole_runs
 from .placement import Placement, SamplePlacer
+from .refilling import Refilling
 from .sample import Sample
 
 
@@ -46,7 +48,15 @@ class Trial:
         split = replace(self.split, sensors=sensors.subset(channels.ravel()))
         return replace(self, split=split, members=self.members[:count])
 
+    def refilled(self, refilling: Refilling, *, twice: bool = False) -> Trial:
+        fold = self.split.fold
+        split = replace(self.split, sensors=refilling.as_read(self.split.sensors, fold, twice=twice))
+        targets, *outputs = (refilling.refilled(points, fold) for points in (self.targets, *self.outputs))
+        return replace(self, split=split, targets=targets, outputs=outputs)
+
     def condensed(self, estimator: Estimator) -> Trial:
+        if self.was_filled is not None:
+            return self
         split, targets = estimator.condensed(self.split, self.targets)
         outputs = [estimator.condensed(self.split, output)[1] for output in self.outputs]
         return replace(self, split=split, targets=targets, outputs=outputs)
@@ -62,6 +72,7 @@ class CrossValidation:
     placer: SamplePlacer
     timeline: Timeline
     given: GivenBasis | None = None
+    refilling: Refilling | None = None
     harmonics: HostArray | None = None
     within_runs: bool = False
     n_past: int | None = None
@@ -115,7 +126,8 @@ class CrossValidation:
 
     @cached_property
     def tuning_folds(self) -> list[Fold]:
-        return self.folds_of(self.n_tuning_folds)
+        # Filling the gaps of more folds again would take longer than all the rest.
+        return self.folds if self.refilling and self.n_past is None else self.folds_of(self.n_tuning_folds)
 
     @cached_property
     def scored(self) -> HostArray:
@@ -147,7 +159,26 @@ class CrossValidation:
         if self.holds_out_runs:
             # The model must serve both the runs that it knows and new ones.
             splits += [Split(fold, sensors, group=1) for fold in replace(self, within_runs=True).tuning_folds]
-        return estimator.tuned([self.inside_modes(estimator, split) for split in splits], self.sample.focus)
+        estimator = estimator.tuned([self.inside_modes(estimator, split) for split in splits], self.sample.focus)
+        return estimator if self.refilling is None else self._tuned_around_gaps(estimator, sensors, self.refilling)
+
+    def _tuned_around_gaps(self, estimator: Estimator, sensors: Points, refilling: Refilling) -> Estimator:
+        """Filled values look smoother than real ones. So the settings are moved step by step, while that helps."""
+        trials = self.trials(sensors)
+        if self.pooled(refilling.fill_mse) < 0.1 * self.pooled(self.as_if_complete(estimator, trials)):
+            return estimator
+        trials, errors = [trial.refilled(refilling) for trial in trials], dict[Any, float]()
+
+        def error(one: Estimator) -> float:
+            if (key := (float(f"{one.nugget:.3g}"), one.taper)) not in errors:
+                errors[key] = self.pooled(self.as_if_complete(one, trials))
+            return errors[key]
+
+        while True:
+            variants = estimator.variants(sensors, self.sample.focus)
+            if not variants or error(best := min(variants, key=error)) >= 0.998 * error(estimator):
+                return estimator
+            estimator = best
 
     def trials(self, sensors: Points | Placement, folds: Sequence[Fold] = ()) -> list[Trial]:
         """For each fold: with the same `sensors`, or with sensors placed again on its training part."""
@@ -170,6 +201,19 @@ class CrossValidation:
 
         If `finished`, it is that of the estimate as users get it: within its bounds, and with no transform.
         """
+        mse = self.as_if_complete(estimator, trials, finished=finished)
+        if (refilling := self.refilling) is None:
+            return mse
+        once, twice = (
+            self.as_if_complete(
+                estimator, [trial.refilled(refilling, twice=twice) for trial in trials], finished=finished
+            )
+            for twice in (False, True)
+        )
+        return refilling.with_all_up(mse, once, twice)
+
+    def as_if_complete(self, estimator: Estimator, trials: Sequence[Trial], *, finished: bool = False) -> HostArray:
+        """The same with any filled readings of the `trials` taken as they are."""
         predictions = (estimator.predict_held_out(self.inside_modes(estimator, trial.split)) for trial in trials)
         return self._judged(trials, (prediction.residuals for prediction in predictions), finished=finished)
 
@@ -230,7 +274,7 @@ class CrossValidation:
         return folds_of(groups, self.whole, most_scored or self.most_scored, self.n_past or 0)
 
     def _trial(self, fold: Fold, sensors: Points, members: HostArray | None = None) -> Trial:
-        was_filled = None if self.sample.was_filled is None else take(self.sample.was_filled, fold.scored)
+        was_filled = None if (known := self.sample.targets.was_filled) is None else take(known, fold.scored)
         return Trial(Split(fold, sensors), self.sample.targets, self.sample.outputs, fold.scored, was_filled, members)
 
     def _totals(self, trial: Trial, residuals: Array, finished: bool) -> HostArray:

@@ -91,9 +91,13 @@ def _assess(
     halves = cycle and halves_by_phase(cycle, timeline.clock.at(scored))
     patterns, squares, finished, by_half, counts = _at_every_point(design, seasons, rule, halves)
     variables = slice(len(space.domains))
-    ratios = (
-        np.ones(variables.stop) if design.placement is None else _ratio(design.mse, design.flattered_mse)[variables]
-    )
+    ratios = np.ones(variables.stop)
+    if validation.refilling is not None:
+        ratios = _ratio(design.mse, validation.as_if_complete(design.estimator, validation.trials(design.sensors)))[
+            variables
+        ]
+    elif design.placement is not None:
+        ratios = _ratio(design.mse, design.flattered_mse)[variables]
     if validation.sample.question.focus:
         # Each fold's sensors may happen to suit what is outside the focus, or in a small one, far better.
         ratios = np.maximum(ratios, 1)

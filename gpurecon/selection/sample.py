@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace, take, to_host
+from ..backend import Array, HostArray, Matrix, backend_of, namespace, take, to_host
 from ..estimators.points import Points
 from ..fields.indices import RowIndex, SiteIndex
 from ..linalg.basics import cast, double, or_one
@@ -167,6 +167,7 @@ class Sample:
             None if self.basis is None else observation.sensing_matrix(self.basis).mT,
             observation.noise_variance(self.candidates.options.noise),
             self._rounding(observation.apply(space.mean) * observation.scale),
+            was_filled=self._was_filled(observation.read) if observation.indices.size else None,
         )
 
     def weights(self, members: HostArray) -> HostArray:
@@ -183,13 +184,14 @@ class Sample:
         sizes = np.bincount(self._variables, counts * self._weights * self._in_region, size)
         return np.bincount(self._variables, sums * self._in_region, size) / np.where(sizes > 0, sizes, 1)
 
-    @cached_property
-    def was_filled(self) -> Array | None:
-        """(M, targets): which values were gaps; None if none was."""
-        if not self.training.coverage.n_gaps:
-            return None
-        runner, observed = self.training.space.runner, self.training.observed.at(columns=self.training.coverage.columns)
-        return runner.home.xp.isnan(runner.gather(observed, self._target_rows)).mT
+    def _was_filled(self, read: Callable[[Matrix], Array]) -> Array | None:
+        """For the rows that are `read` from the caller's data; None if those have no gap anywhere."""
+        training, xp = self.training, self.training.space.runner.home.xp
+        return (
+            xp.isnan(read(training.observed.at(columns=training.coverage.columns))).mT
+            if training.coverage.n_gaps
+            else None
+        )
 
     def _at(self, rows: RowIndex) -> Points:
         known, points = self._gathered
@@ -204,7 +206,13 @@ class Sample:
         values *= cast(scale, values.dtype)[:, None]
         basis = None if self.basis is None else double(take(self.basis, rows, axis=1)) * scale
         rounding = self._rounding(double(take(space.mean, rows)) * scale)
-        return rows, Points(values, space.positions(rows), basis, rounding=rounding)
+        return rows, Points(
+            values,
+            space.positions(rows),
+            basis,
+            rounding=rounding,
+            was_filled=self._was_filled(lambda matrix: space.runner.gather(matrix, rows)),
+        )
 
     @cached_property
     def _generator(self) -> np.random.Generator:

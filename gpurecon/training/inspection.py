@@ -11,6 +11,7 @@ from ..backend import Array, Matrix, Runner, to_host
 from ..decomposition.deflation import precision_for
 from ..decomposition.method import is_randomized
 from ..fields.snapshots import Snapshots
+from ..gaps.filling import GapModel
 from .coverage import Coverage, coverage_of, filled
 from .options import DataOptions, Demand
 from .survey import Survey, survey
@@ -36,6 +37,7 @@ class Inspection:
     ranges: list[ValueRange]
     is_precise: bool
     needs_double: bool
+    gap_model: GapModel | None
 
     def check_unchanged(self, runner: Runner) -> None:
         """What was put off until first use must not read data that have changed since."""
@@ -77,9 +79,9 @@ def inspect(
     surveys = surveyed(matrix, precise)
     coverage = coverage_of(matrix, snapshots.layout, surveys)
     ranges = value_ranges(matrix, snapshots.layout, runner, surveys)
-    complete = matrix.at(columns=coverage.columns)
+    complete, gap_model = matrix.at(columns=coverage.columns), None
     if coverage.n_gaps:
-        complete, _ = filled(complete, coverage, runner, None, options.seed)
+        complete, gap_model = filled(complete, coverage, runner, None, options.seed)
     if coverage.n_gaps or coverage.columns.kept is not None:
         surveys = surveyed(complete, precise)
     needs_double = any(
@@ -88,4 +90,4 @@ def inspect(
     )
     if needs_double and not precise:
         surveys = surveyed(complete, precise=True)
-    return Inspection(coverage, complete, surveys, ranges, precise or needs_double, needs_double)
+    return Inspection(coverage, complete, surveys, ranges, precise or needs_double, needs_double, gap_model)

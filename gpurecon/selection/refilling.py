@@ -1,0 +1,96 @@
+"""Cross-validating a record with gaps.
+
+A filled value was made from the rest of its snapshot and of its point. As a reading it gives the snapshot away, and in
+a fold's training part it gives away the held-out one. So each fold fills its training part from that alone, and takes
+a held-out gap for a sensor that is down.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..backend import Array, HostArray, backend_of, namespace, small_algebra, take, to_host
+from ..estimators.fold import Fold, evenly
+from ..estimators.points import Points
+from ..gaps.filling import GapModel, learn_gaps
+from ..gaps.regression import Regression, fill_block
+from .sample import Sample
+
+# Fewer gaps than this share of the values cannot move an error figure.
+_LEAST_SHARE = 0.01
+_MOST_ROWS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Refilling:
+    """`gap_model` filled the whole record. The folds take only its rank."""
+
+    sample: Sample
+    gap_model: GapModel
+    _regressions: dict[bytes, Regression] = field(default_factory=dict)
+    _refilled: dict[tuple[Points, bytes], Points] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, sample: Sample) -> Refilling | None:
+        """None if the gaps are too few to matter, or were filled exactly."""
+        training, model = sample.training, sample.training.inspection.gap_model
+        if (
+            model is None
+            or model.is_exact
+            or training.coverage.n_gaps < _LEAST_SHARE * training.space.rows.size * training.n_times
+        ):
+            return None
+        return cls(sample, model)
+
+    @cached_property
+    def fill_mse(self) -> HostArray:
+        """Of the filled values, for each target, in the weighted space."""
+        space, errors = self.sample.training.space, self.gap_model.rank_errors
+        sizes = min(errors.values(), key=np.sum) * np.sqrt(np.pi / 2)
+        mse = sizes**2 * space.weight_sums / np.maximum(space.rows.sizes, 1)
+        return np.append(mse, np.full(len(self.sample.outputs), mse.mean()))
+
+    def refilled(self, points: Points, fold: Fold) -> Points:
+        """With the gaps in the training part of `fold` filled from that part alone."""
+        if points.was_filled is None:
+            return points
+        if (key := (points, fold.is_train.tobytes())) not in self._refilled:
+            xp, times = namespace(points.values), np.flatnonzero(fold.is_train)
+            with small_algebra(points.values):
+                filled = fill_block(self._observed(points, times), self._regression(fold))
+            filled = take(xp.where(xp.isnan(filled), 0, filled), np.maximum(np.cumsum(fold.is_train) - 1, 0), axis=1)
+            values = xp.where(backend_of(filled).asarray(fold.is_train), filled, points.values)
+            values = values - xp.mean(values, axis=1, keepdims=True) * float(fold.centered)
+            self._refilled[key] = replace(points, values=values)
+        return self._refilled[key]
+
+    def as_read(self, sensors: Points, fold: Fold, *, twice: bool) -> Points:
+        """Refilled, and down where they have gaps; if `twice`, also where another snapshot has."""
+        is_down, others = sensors.was_filled, np.random.default_rng(0).permutation(fold.n_times)
+        if is_down is not None and twice:
+            is_down = is_down | take(is_down, others)
+        return replace(self.refilled(sensors, fold), is_down=is_down)
+
+    def with_all_up(self, filled: HostArray, once: HostArray, twice: HostArray) -> HostArray:
+        """The MSE with no sensor down, from those with the `filled` readings, and with the gaps `once` and `twice`.
+
+        The error falls about as a power of the number of sensors. Filled readings flatter it by no more than their own.
+        """
+        ratios = np.divide(once, twice, out=np.ones(len(once)), where=twice > once)
+        return np.clip(once * ratios, np.minimum(filled, once), filled + self.fill_mse)
+
+    def _regression(self, fold: Fold) -> Regression:
+        if (key := fold.is_train.tobytes()) not in self._regressions:
+            values = self._observed(self.sample.targets, np.flatnonzero(fold.is_train))
+            rows = np.flatnonzero(~np.isnan(to_host(values)).all(axis=1))
+            values = take(values, rows[evenly(len(rows), _MOST_ROWS)])
+            self._regressions[key] = learn_gaps(values, n_modes=self.gap_model.n_modes).regression
+        return self._regressions[key]
+
+    @staticmethod
+    def _observed(points: Points, times: HostArray) -> Array:
+        is_gap = take(points.was_filled, times).mT
+        return namespace(is_gap).where(is_gap, np.nan, take(points.values, times, axis=1))
