@@ -69,6 +69,8 @@ def fill_gaps(data: Any, n_modes: int | None = None, *, mask: Any = None, **opti
     """
     given = Options.of("fill_gaps", options, _OPTIONS, n_modes=n_modes)
     with opened(data, given, given.demand) as (snapshots, runner):
+        # Four large arrays are held at once, beside the temporaries of the pass by snapshots.
+        runner = replace(runner, budget=runner.budget and runner.budget * 2 // 5 + 1)
         variables, known = _read(snapshots, runner, given, mask)
         if not any(variable.has_gaps for variable in variables):
             return _result(snapshots, [variable.untouched(runner) for variable in variables], None, given.seed)

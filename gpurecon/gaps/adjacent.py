@@ -26,6 +26,7 @@ class Autocorrelation:
     def of(cls, anomalies: HostArray, times: HostArray) -> Autocorrelation:
         """From `anomalies` (n, M), with NaN in the gaps, at snapshots that are one or two apart."""
         order = np.argsort(times)
+        order = order[~np.isnan(anomalies).all(axis=0)[order]]
         anomalies, times = anomalies[:, order], times[order]
         pairs = []
         for apart in (1, 2):

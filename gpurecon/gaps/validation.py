@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, compress, namespace, take, to_host
+from ..backend import Array, HostArray, Matrix, Runner, backend_of, compress, namespace, take, to_host
 from .adjacent import Adjacent, Autocorrelation
 from .blend import MODES_ALONE, Blend, Evidence
 from .pyramid import Pyramid
-from .regression import Regression
+from .regression import PointFits, Regression
 from .variance import ErrorModel, Surroundings, point_terms
 
 # The values in all the snapshots that are filled in a trial, and the hidden ones among them that are scored.
@@ -61,7 +61,7 @@ def trials_of(
         if not len(columns):
             continue
         given = xp.where(backend.asarray(is_hidden), xp.nan, values)
-        fits = regression.fit(given)
+        fits = PointFits(*Runner.beside(given).run(regression.fit, Matrix.wrap(given), combine=["join"] * 4))
         adjacent = Adjacent.of(times, np.count_nonzero(to_host(~xp.isnan(given)), axis=0), correlation)
         evidence = Evidence.of(lambda some: take(given, some, axis=1), columns, regression, fits, adjacent, pyramid)  # noqa: B023
         where = np.sort(rng.permutation(np.flatnonzero(is_hidden[:, columns]))[: _MOST_SCORED // len(folds)])

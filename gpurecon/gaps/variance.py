@@ -28,8 +28,8 @@ def point_terms(fits: PointFits, pyramid: Pyramid | None, share: float = 1.0) ->
     counts = xp.maximum(share * counts, 1.0)
     # The more factors there are for each value, the more the misfit understates the error.
     load = xp.minimum(fits.amplitudes.shape[0] / counts, 1.0)
-    # A few values understate the variance too, which is 1 at a typical point.
-    variance = variance + 1 / counts**3
+    # A few values understate the variance too, which is 1 at a typical point, and leave the mean uncertain.
+    variance = variance * (1 + 2 / counts) + 1 / counts**3
     around = misfit if pyramid is None else pyramid.blurred(pyramid.widely_blurred(misfit))
     terms = [variance, variance * load**4, misfit, misfit * load, around, 1 / counts**2, xp.ones_like(counts)]
     return xp.concat(terms, axis=1)

@@ -116,15 +116,16 @@ class Gappy:
         """For variable `number` of `sample`, which holds the `patches`."""
         model, rng, scale = sample.model, np.random.default_rng(seed), sample.regression(number).scale
         rows, times = sample.rows_of(number, patches), times[model.times]
-        values = take(take(sample.values, rows), model.times, axis=1) / sample.factors[number]
-        on_host = to_host(values)
-        kept = np.flatnonzero(~np.isnan(on_host).all(axis=1))
-        some = on_host[kept[:: len(kept) // _CORRELATED_POINTS + 1]]
+        seen = ~to_host(namespace(sample.values).isnan(sample.values))[rows][:, model.times]
+        kept = np.flatnonzero(seen.any(axis=1))
+        values = take(take(sample.values, rows[kept]), model.times, axis=1)
+        values /= sample.factors[number]
+        some = to_host(values[:: len(kept) // _CORRELATED_POINTS + 1, :])
         correlation = Autocorrelation.of((some - np.nanmean(some, axis=1, keepdims=True)) / scale, times)
         folds = [replace(fold, scale=scale) for fold in model.folds]
         pyramid = self._pyramid(np.searchsorted(self.points, patches[kept]))
         hidden = model.hidden[:, rows[kept]]
-        trials = trials_of(take(values, kept), hidden, folds, times, correlation, pyramid, rng)
+        trials = trials_of(values, hidden, folds, times, correlation, pyramid, rng)
         if not trials:
             return Tuning(correlation, MODES_ALONE, ErrorModel.untried(), 1.0, 1.0)
         blend = MODES_ALONE if model.is_exact else best_blend(trials)
@@ -134,7 +135,7 @@ class Gappy:
         truth = (means + scale * np.concatenate([trial.truth for trial in trials]))[:, None]
         estimate, std = self._decoded(truth + scale * misses, scale * variances**0.5, means)
         squares = [np.sum(np.abs(array, dtype=float) ** 2) for array in (estimate - self.domain.decoded(truth), std)]
-        share = len(times) / len(self.counts) * (1 - hidden.mean() / np.mean(~np.isnan(on_host[kept])))
+        share = len(times) / len(self.counts) * (1 - hidden.sum() / len(folds) / seen.sum())
         return Tuning(correlation, blend, errors, squares[0] / squares[1] if squares[1] else 1.0, float(share))
 
     def completed(
