@@ -34,10 +34,7 @@ def hide_values(seen: HostArray, rng: np.random.Generator, parts: Sequence[slice
     """
     duration = _duration(seen[:: len(seen) // _POINTS + 1])
     n_folds = min(math.ceil(_SNAPSHOTS_WANTED * min(duration, 3) / seen.shape[1]), _MOST_FOLDS)
-    # A point that borrows its own gap has one value fewer than at the real gap. In a very short record that matters as
-    # much as the gap's shape, so in every other fold each point borrows from another.
-    shuffles = [seen.shape[1] <= _SHORT_RECORD and fold % 2 == 0 for fold in range(n_folds)]
-    return np.stack([_one_fold(seen, *_borrow_gaps(seen, duration, shuffle, rng), rng, parts) for shuffle in shuffles])
+    return np.stack([_one_fold(seen, duration, rng, parts) for _ in range(n_folds)])
 
 
 def _duration(seen: HostArray) -> int:
@@ -48,10 +45,9 @@ def _duration(seen: HostArray) -> int:
     return max(1, min(round(float((1 + persistence) / (1 - persistence))), seen.shape[1] // 4))
 
 
-def _one_fold(
-    seen: HostArray, targets: HostArray, clouds: HostArray, rng: np.random.Generator, parts: Sequence[slice]
-) -> HostArray:
+def _one_fold(seen: HostArray, duration: int, rng: np.random.Generator, parts: Sequence[slice]) -> HostArray:
     hidden = np.zeros_like(seen)
+    targets, clouds = _borrow_gaps(seen, duration, rng)
     hidden[:, targets] = clouds
     # Too few gaps to tell one rank from the next: add scattered ones.
     for part in parts:
@@ -63,9 +59,7 @@ def _one_fold(
     return hidden
 
 
-def _borrow_gaps(
-    seen: HostArray, duration: int, shuffle: bool, rng: np.random.Generator
-) -> tuple[HostArray, HostArray]:
+def _borrow_gaps(seen: HostArray, duration: int, rng: np.random.Generator) -> tuple[HostArray, HostArray]:
     """T snapshots, in runs of `duration`, and the values (n, T) that the gaps of other runs cover in them."""
     n_points, n_times = seen.shape
     runs = np.arange(n_times // duration * duration).reshape(-1, duration) + rng.integers(n_times % duration + 1)
@@ -78,7 +72,9 @@ def _borrow_gaps(
     order = np.argsort(rng.exponential(size=len(runs)) / (counts[runs].sum(axis=1) + 0.5) ** 2)
     targets = runs[order[: (len(runs) + 1) // 2]].ravel()
     donors = runs[rng.choice(len(runs), len(targets) // duration, p=gaps / gaps.sum())].ravel()
-    borrowed = rng.permuted(seen[:, donors], axis=0) if shuffle else seen[:, donors]
+    # A point that borrows its own gap has one value fewer than at the real gap. In a very short record
+    # that outweighs where the gaps lie, so there they are moved to other points.
+    borrowed = np.roll(seen[:, donors], rng.integers(n_points) if n_times <= _SHORT_RECORD else 0, axis=0)
     clouds = seen[:, targets] & ~borrowed & (counts[donors] > 0)
     # A point with long gaps of its own must keep enough values to resemble itself.
     clouds &= np.cumsum(clouds, axis=1, dtype=np.int16) <= (np.count_nonzero(seen, axis=1)[:, None] + 1) // 2
