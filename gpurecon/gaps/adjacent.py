@@ -26,7 +26,7 @@ class Autocorrelation:
     def of(cls, anomalies: HostArray, times: HostArray) -> Autocorrelation:
         """From `anomalies` (n, M), with NaN in the gaps, at snapshots that are one or two apart."""
         order = np.argsort(times)
-        order = order[~np.isnan(anomalies).all(axis=0)[order]]
+        order = order[~np.isnan(anomalies[:, order]).all(axis=0)]
         anomalies, times = anomalies[:, order], times[order]
         pairs = []
         for apart in (1, 2):
@@ -43,7 +43,7 @@ class Autocorrelation:
         correlations = 1 - np.bincount(groups, changes) / weights
         lags = np.bincount(groups, sizes * lags) / weights
         if not len(weights) or correlations[0] < _FAINT:
-            return cls(1e-3, 1.0)
+            return UNRELATED
         # log(-log(correlation)) is a line in log(lag).
         heights = np.log(-np.log(np.clip(correlations, _FAINT / 5, 1 - 1e-6)))
         power = float(np.clip(np.polyfit(lags, heights, 1, w=weights**0.5)[0], 0.2, 2)) if len(lags) > 1 else 1.0
@@ -51,6 +51,9 @@ class Autocorrelation:
 
     def __call__(self, lags: HostArray) -> HostArray:
         return np.where(lags < FAR, np.exp(-((lags / self.time_scale) ** self.power)), 0)
+
+
+UNRELATED = Autocorrelation(1e-3, 1.0)
 
 
 @dataclass(frozen=True)

@@ -69,8 +69,9 @@ def learn_gaps(
     """
     xp, backend, rng = namespace(sample), backend_of(sample), np.random.default_rng(seed)
     n_points, n_times = sample.shape
-    times = checked_times(n_times)
-    hidden = hide_values(to_host(~xp.isnan(take(sample, times, axis=1))), rng, parts)
+    all_seen = to_host(~xp.isnan(sample))
+    times = checked_times(np.count_nonzero(all_seen, axis=0))
+    hidden = hide_values(all_seen.take(times, axis=1), rng, parts)
     rows = rng.permutation(n_points if rows is None else rows)[: sample_size(n_times)]
     sample = take(sample, rows)
     seen = ~xp.isnan(sample)

@@ -20,10 +20,19 @@ _SHORT_RECORD = 4
 _WINDOWS, _WINDOW = 8, 256
 
 
-def checked_times(n_times: int) -> HostArray:
-    """The snapshots that validation looks at: all, or of a long record, windows spread over it."""
-    starts = np.linspace(0, max(n_times - _WINDOW, 0), _WINDOWS, dtype=int)
-    return np.unique(np.minimum(starts[:, None] + np.arange(_WINDOW), n_times - 1))
+def checked_times(counts: HostArray) -> HostArray:
+    """The snapshots that validation looks at, from each one's `counts` of values.
+
+    Of a long record those are windows: half of them spread over the values, and half over the gaps.
+    """
+    if len(counts) <= _WINDOWS * _WINDOW:
+        return np.arange(len(counts))
+    totals = np.cumsum([counts, (counts.max() - counts + 1e-9) * (counts > 0)], axis=1)
+    shares = (np.arange(_WINDOWS).reshape(-1, 2).T + 0.5) / _WINDOWS
+    centres = np.concatenate(
+        [np.searchsorted(total, share * total[-1]) for total, share in zip(totals, shares, strict=True)]
+    )
+    return np.unique(np.clip(centres[:, None] + np.arange(_WINDOW) - _WINDOW // 2, 0, len(counts) - 1))
 
 
 def hide_values(seen: HostArray, rng: np.random.Generator, parts: Sequence[slice] = (slice(None),)) -> HostArray:

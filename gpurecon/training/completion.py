@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend import Array, Axis, HostArray, Matrix, Runner, backend_of, namespace, take, to_host
-from ..gaps.adjacent import Adjacent, Autocorrelation
+from ..gaps.adjacent import UNRELATED, Adjacent, Autocorrelation
 from ..gaps.blend import MODES_ALONE, Blend, Evidence
 from ..gaps.neighbours import Neighbours, neighbours_of
 from ..gaps.pyramid import Pyramid
@@ -118,16 +118,15 @@ class Gappy:
         rows, times = sample.rows_of(number, patches), times[model.times]
         seen = ~to_host(namespace(sample.values).isnan(sample.values))[rows][:, model.times]
         kept = np.flatnonzero(seen.any(axis=1))
+        if not (hidden := model.hidden[:, rows[kept]]).any():
+            return Tuning(UNRELATED, MODES_ALONE, ErrorModel.untried(), 1.0, 1.0)
         values = take(take(sample.values, rows[kept]), model.times, axis=1)
         values /= sample.factors[number]
         some = to_host(values[:: len(kept) // _CORRELATED_POINTS + 1, :])
         correlation = Autocorrelation.of((some - np.nanmean(some, axis=1, keepdims=True)) / scale, times)
         folds = [replace(fold, scale=scale) for fold in model.folds]
         pyramid = self._pyramid(np.searchsorted(self.points, patches[kept]))
-        hidden = model.hidden[:, rows[kept]]
         trials = trials_of(values, hidden, folds, times, correlation, pyramid, rng)
-        if not trials:
-            return Tuning(correlation, MODES_ALONE, ErrorModel.untried(), 1.0, 1.0)
         blend = MODES_ALONE if model.is_exact else best_blend(trials)
         errors, misses, variances = error_model(trials, blend)
 
