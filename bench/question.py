@@ -115,8 +115,8 @@ def ships():
 
 def scale():
     """One time on the synthetic ocean's 691,150 points, laid out on a plane, with error maps."""
-    ocean, rng = gr.datasets.synthetic_ocean(n_times=101), np.random.default_rng(0)
-    coords = np.transpose(np.divmod(np.arange(len(ocean)), 1150)).astype(float)
+    ocean, rng = gr.datasets.synthetic_ocean(n_snapshots=101), np.random.default_rng(0)
+    coords = np.transpose(np.divmod(np.arange(len(ocean)), 1176)).astype(float)
     model = gr.fit(ocean[:, :100], 20, coords=coords)
     for count in (400, 2500, 5000, 10_000, 20_000, 40_000):
         at = rng.choice(len(ocean), count, replace=False)

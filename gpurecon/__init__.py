@@ -12,6 +12,7 @@ from .api.pod import pod
 from .api.reconstruct import reconstruct
 from .api.solve import solve
 from .api.to_numpy import to_numpy
+from .model.analysis import Analysis
 from .model.basis import Basis
 from .model.check import Check
 from .model.model import Model
@@ -23,6 +24,7 @@ from .studies.sweep import sweep
 from .studies.sweep_result import Sweep
 
 __all__ = [
+    "Analysis",
     "Basis",
     "Check",
     "Filled",

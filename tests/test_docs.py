@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import gpurecon as gr
@@ -13,15 +14,18 @@ import gpurecon as gr
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # The shell blocks of the other pages install, test, benchmark, or name the user's own files.
-WITH_COMMANDS = ("ocean.md", "flow.md")
+WITH_COMMANDS = ("ocean.md", "flow.md", "moorings.md")
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_examples_run(page, tmp_path, monkeypatch, request):
     for module in ("xarray", "netCDF4", "matplotlib", "typer", "iris_sample_data", "distributed", "pyvista", "sklearn"):
         pytest.importorskip(module)
+    if page.name == "taps.md":
+        with np.load(request.getfixturevalue("data_dir") / "cylinder_runs.npz") as runs:
+            np.savez(tmp_path / "flow.npz", **{name.removesuffix("_100"): runs[name] for name in runs})
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("MPLBACKEND", "agg")
@@ -43,7 +47,7 @@ def test_links_lead_somewhere(page):
 
 def test_public_names():
     calls = "fill_gaps fit load place pod reconstruct sensor_curve solve sweep to_numpy"
-    classes = "Basis Check Filled Model Reconstruction Score SensorCurve Sweep Tracker"
+    classes = "Analysis Basis Check Filled Model Reconstruction Score SensorCurve Sweep Tracker"
     assert sorted(gr.__all__) == sorted(f"{calls} {classes} bases datasets metrics plot".split())
     assert all(getattr(gr, name).__doc__ for name in gr.__all__)
 

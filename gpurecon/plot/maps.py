@@ -10,7 +10,6 @@ import numpy as np
 from ..fields import intake
 from ..fields.snapshots import variables_of
 from ..roles import time_dim
-from .canvas import canvas_of
 from .drawing import Marks, compare, draw, mark
 from .style import axes_for
 from .subject import Subject, basis_of, model_of, one_snapshot
@@ -71,7 +70,7 @@ def field(
         Subject.alone(values, variable, part) if like is None else Subject.of(basis_of(like).space, variable, part)
     )
     values = values if like is None else subject.taken(values)
-    flat, canvas = subject.flat(values, snapshot), canvas_of(subject.layout, subject.number, coords, level)
+    flat, canvas = subject.flat(values, snapshot), subject.canvas(coords, level)
     (ax,) = axes_for(ax, 1, canvas.size(_WIDE))
     draw(ax, canvas, flat, title, subject.label(values), centred=centred, has_data=subject.has_data, **colours)
     return ax
@@ -116,7 +115,7 @@ def sensors(
     subject = Subject.of(model.space, variable, part)
     field = None if field is None else subject.taken(field)
     values, what = subject.backdrop(model.basis) if field is None else (subject.flat(field, snapshot), "")
-    canvas = canvas_of(subject.layout, subject.number, coords, level)
+    canvas = subject.canvas(coords, level)
     marks = Marks.of(model, subject.number)
     (ax,) = axes_for(ax, 1, canvas.size(_WIDE))
     count = int(np.count_nonzero(marks.kinds != "removed"))
@@ -161,7 +160,7 @@ def modes(
     if not indices or not all(0 <= index < basis.n_modes for index in indices):
         raise ValueError(f"the basis has {basis.n_modes} modes, 0 to {basis.n_modes - 1}; got which={which!r}")
     subject = Subject.of(basis.space, variable, part)
-    canvas = canvas_of(subject.layout, subject.number, coords, level)
+    canvas = subject.canvas(coords, level)
     axes = axes_for(ax, len(indices), canvas.size(_NARROW), columns=2)
     for panel, index in zip(axes, indices, strict=True):
         title = (
@@ -220,7 +219,7 @@ def comparison(
     elif estimate is None:
         estimate, snapshot = model.predict(model.measure(truth), check=False), 0
     values = subject.flat(truth, 0), subject.flat(subject.taken(estimate), snapshot)
-    canvas = canvas_of(layout, subject.number, coords, level)
+    canvas = subject.canvas(coords, level)
     axes = axes_for(ax, 3, canvas.size(_NARROW + 1))
     compare(axes, canvas, *values, Marks.of(model, subject.number), subject.label(), subject.has_data)
     return axes

@@ -17,6 +17,7 @@ from ..model.basis import Basis
 from ..model.model import Model
 from ..model.results import Reconstruction
 from ..training.space import Space
+from .canvas import Canvas, canvas_of
 from .style import caption, chosen, units_of
 
 _FAINT_MEAN = 0.25
@@ -112,6 +113,13 @@ class Subject:
         else:
             values = take_part(values if np.ma.isMaskedArray(values) else to_host(values))
         return on_grid(values, self.variable, "the values")
+
+    def canvas(self, coords: Any, level: int) -> Canvas:
+        """At `coords`, or else at any that the model was fitted with."""
+        if coords is None and self.space is not None and self.space.coords is not None:
+            known = self.space.coords.at(np.arange(*self.space.rows.offsets[self.number : self.number + 2]))
+            coords = dict(zip(known.names, known.values, strict=True))
+        return canvas_of(self.layout, self.number, coords, level)
 
     def on_grid(self, kept: Array) -> HostArray:
         """(N,) from values (n,) at the space's kept rows."""
