@@ -4,6 +4,7 @@ import os
 import sys
 import time
 import warnings
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -43,26 +44,38 @@ def taps():
         yield reynolds, *row
 
 
-def moorings():
-    """55 sites like those of the Pacific's moored array, and ERSST's last 32 months."""
+def array():
+    """ERSST, 55 sites like those of the Pacific's moored array, and the Nino 3.4 box."""
     sst = fields.dated("ERSST")
     sites = pd.MultiIndex.from_product([LATITUDES, LONGITUDES], names=["lat", "lon"]).to_frame(index=False)[:55]
-    box = (abs(sst.lat) <= 5) & (sst.lon >= 190) & (sst.lon <= 240)
-    index = sst.where(box).weighted(np.cos(np.deg2rad(sst.lat))).mean(["lat", "lon"])[96:].values
-    options = {"candidates": sites, "outputs": {"nino34": box}}
+    return sst, sites, (abs(sst.lat) <= 5) & (sst.lon >= 190) & (sst.lon <= 240)
+
+
+def moorings():
+    """The error of the index. Each quarter of ERSST's 128 months in turn is estimated from the other three."""
+    sst, sites, box = array()
+    index = sst.where(box).weighted(np.cos(np.deg2rad(sst.lat))).mean(["lat", "lon"]).values
     for count in (1, 3, 6, 15, 40):
         row = []
         for focus in (None, "nino34"):
-            model = gr.fit(sst[:96], count, focus=focus, **options)
-            values, std = (
-                one["nino34"].values for one in model.predict_outputs(model.measure(sst[96:]), return_std=True)
-            )
-            row += [rms(values - index), model.expected_rmse["nino34"], cover(values, std, index)]
-        pruning = max(
-            seconds(lambda f=focus, n=count: gr.fit(sst[:96], n, focus=f, **options)) for focus in (None, "nino34")
-        )
-        yield count, *row, pruning, seconds(lambda n=count: gr.fit(sst[:96], n))
-    yield 55, *[""] * 7, seconds(lambda: gr.fit(sst[:96], 55, existing=sites))
+            found = np.zeros((3, len(sst)))
+            for unseen in np.split(np.arange(len(sst)), 4):
+                model = gr.fit(
+                    sst.drop_isel(time=unseen), count, candidates=sites, outputs={"nino34": box}, focus=focus
+                )
+                values, std = model.predict_outputs(model.measure(sst[unseen]), return_std=True)
+                found[:, unseen] = np.broadcast_arrays(values["nino34"], std["nino34"], model.expected_rmse["nino34"])
+            row += [rms(found[0] - index), rms(found[2]), cover(found[0], found[1], index)]
+        yield count, *row
+
+
+def pruning():
+    """Seconds, on 96 months: the slower of pruning with and without a focus, and a fit that may choose any point."""
+    sst, sites, box = array()
+    for count in (1, 3, 6, 15, 40):
+        fit = partial(gr.fit, sst[:96], count)
+        pruned = (partial(fit, candidates=sites, outputs={"nino34": box}, focus=focus) for focus in (None, "nino34"))
+        yield count, max(map(seconds, pruned)), seconds(fit)
 
 
 def subsets():
@@ -134,7 +147,8 @@ def scale():
 
 TABLES = {
     taps: ["Reynolds number", "no focus", "cover", "focus", "cover", "focus, noise 0.001", "cover"],
-    moorings: ["kept", "no focus", "expected", "cover", "focus", "expected", "cover", "pruning (s)", "plain fit (s)"],
+    moorings: ["kept", "no focus", "expected", "cover", "focus", "expected", "cover"],
+    pruning: ["kept", "pruning", "fit"],
     subsets: ["median", "worst of 20"],
     ships: ["reports", "analyse", "30 modes", "cover", "seconds a month"],
     scale: ["reports", "seconds", "RMSE", "cover"],

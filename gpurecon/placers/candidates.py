@@ -59,7 +59,7 @@ class Candidates:
     n_rows: int | None = None
     """Of the field that the modes are orthonormal over, if it has more than the candidates read."""
     focus: Array | None = None
-    """(..., t, K): the targets whose error counts, in terms of the modes; None for the whole field."""
+    """(..., t, K): the targets whose error counts, as conjugated sums of the modes; None for the whole field."""
     is_short_list: bool = False
     """Whether the sites are few enough, and the question particular enough, for more than a greedy search."""
 

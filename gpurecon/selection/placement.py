@@ -12,7 +12,7 @@ from ..backend import Array, HostArray, namespace, small_algebra
 from ..estimators.fold import Fold
 from ..estimators.points import Points
 from ..fields.indices import SiteIndex
-from ..linalg.basics import adjoint, cast, is_complex, padded_stack, row_squares
+from ..linalg.basics import adjoint, cast, conj, is_complex, padded_stack, row_squares
 from ..linalg.decompose import gram_svd, regression
 from ..linalg.taper import Localise, Taper, distances
 from ..placers import Candidates, Constraints, Placer
@@ -137,7 +137,8 @@ class SamplePlacer:
 
 
 def _fewest_rows(focus: Array) -> Array:
-    """A matrix with the same Gram matrix, up to a factor, and no more rows than columns."""
+    """As `Candidates` takes it, and with no more rows than columns: only its Gram matrix counts, up to a factor."""
+    focus = conj(focus)
     if focus.shape[0] > focus.shape[1]:
         sizes, vectors = gram_svd(adjoint(focus) @ focus)
         focus = adjoint(vectors * sizes)

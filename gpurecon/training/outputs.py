@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, HostArray, to_host
-from ..decomposition.anomalies import Anomalies
 from ..fields.indices import RowIndex
 from ..fields.series import is_series, series_along
-from ..fields.snapshots import Snapshots
 from ..linalg.basics import cast, double
 from ..messages import message
 from .domain import Domain
+from .prepare import Training
 from .regions import weights_by_variable
 from .space import Space
 
@@ -40,20 +39,20 @@ class Scalar:
         return float(np.sqrt(np.mean(np.abs(self.anomalies) ** 2)))
 
 
-def scalars_of(option: Any, snapshots: Snapshots, space: Space, anomalies: Anomalies) -> tuple[Scalar, ...]:
+def scalars_of(option: Any, training: Training) -> tuple[Scalar, ...]:
     """From the option `outputs`."""
     if option is None:
         return ()
     if not hasattr(option, "keys") or not len(option.keys()):
         text = "`outputs` must be a dict of series or masks by name, such as {{'drag': series}}; got {}"
         raise ValueError(message(text, "an empty one" if hasattr(option, "keys") else type(option).__name__))
-    scalars = []
+    scalars, snapshots, space, anomalies = [], training.snapshots, training.space, training.anomalies
     for name, value in ((name, option[name]) for name in option.keys()):  # noqa: SIM118
         if name in names_of(space):
             raise ValueError(message("`outputs` has {!r}, which is a variable's name; call it something else", name))
         title, linear = f"the output {name!r}", dict[str, Any]()
         if not isinstance(value, Mapping) and is_series(value, snapshots, title):
-            values = series_along(value, snapshots, title)[anomalies.matrix.columns.is_kept]
+            values = series_along(value, snapshots, title)[training.coverage.columns.is_kept]
             units, domain = str(getattr(value, "attrs", {}).get("units", "")), Domain()
         else:
             number, rows, weights = _box(value, space, title)

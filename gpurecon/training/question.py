@@ -50,7 +50,7 @@ class Question:
     @classmethod
     def of(cls, training: Training, options: QuestionOptions) -> Question:
         space = replace(training.space, measured=measured_numbers(options.measured, training.space.layout))
-        outputs = scalars_of(options.outputs, training.snapshots, space, training.anomalies)
+        outputs = scalars_of(options.outputs, training)
         names = [*names_of(space), *(output.name for output in outputs)]
         parts, region, words = _focus(options.focus, space, names)
         if region is not None:

@@ -25,9 +25,11 @@ def test_five_of_fifteen_are_the_best_five(rng, has_focus, put):
     options = {"outputs": {"box": box}, "focus": "box"} if has_focus else {}
     model = gr.fit(put(field), 5, candidates=sites, noise=0.1, n_modes=99, **options)
     targets = box[None, :] / 70 if has_focus else np.eye(120)
-    covariance = np.cov(field)
-    errors = {five: left_over(covariance, targets, list(five), 0.01) for five in combinations(np.sort(sites), 5)}
-    assert errors[tuple(np.sort(model.sensors))] <= 1.001 * min(errors.values())
+    covariance, fives = np.cov(field), np.array([model.sensors, *combinations(sites, 5)])
+    gram, pairs = covariance @ targets.T @ targets @ covariance, (fives[:, :, None], fives[:, None, :])
+    explained = np.linalg.solve(covariance[pairs] + 0.01 * np.eye(5), gram[pairs]).trace(axis1=1, axis2=2)
+    errors = np.trace(targets @ covariance @ targets.T) - explained
+    assert errors[0] <= 1.001 * errors.min()
 
 
 @pytest.mark.parametrize("kind", [float, complex])

@@ -116,6 +116,19 @@ def test_a_focus_lowers_the_error_there(line, put, placer):
     assert errors[2] < 0.8 * errors[0]
 
 
+@pytest.mark.parametrize("kind", ["complex", "gappy"])
+def test_a_focus_on_other_records(line, rng, kind):
+    train, test, x = line
+    if kind == "complex":
+        train, test = (values + 1j * np.roll(values, 90, axis=0) for values in (train, test))
+    outputs = {"left": LEFT, "series": train[200]}
+    if kind == "gappy":
+        train = np.where((rng.random(train.shape) < 0.1) | (np.arange(200) == 5), np.nan, train)
+    model = gr.fit(train, 4, coords=x, outputs=outputs, focus="left")
+    assert rms(model.predict_outputs(test[model.sensors], check=False)["left"] - test[LEFT].mean(axis=0)) < 0.03
+    assert model.expected_rmse["left"] < 0.05
+
+
 def test_a_focus_does_not_limit_where_sensors_go(rng):
     signal = rng.normal(size=100)
     field = rng.normal(size=(200, 100))
