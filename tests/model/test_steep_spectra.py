@@ -10,10 +10,10 @@ from gpurecon.training import inspection
 from tests.fields_for_tests import with_spectrum
 
 RANKS = np.arange(1, 120.0)
-# The 60th singular value is 1e-4 of the first.
+# The 60th singular value is 1e-4 to 2e-4 of the first.
 SPECTRA = {
     "power": RANKS**-2.25,
-    "geometric": 1e-4 ** ((RANKS - 1) / 59),
+    "geometric": 2e-4 ** ((RANKS - 1) / 59),
     "plateau": np.where(RANKS < 12, 1, 1.5e-4) * (1 - RANKS / 180),
 }
 
