@@ -105,7 +105,7 @@ def _read(snapshots: Snapshots, runner: Runner, given: Options, mask: Any) -> tu
     for number, (variable, part) in enumerate(zip(layout.variables, matrix.rows.parts, strict=True)):
         if not (is_sea & has_data)[part].any():
             raise ValueError(message("`mask` is 0 or missing wherever {} has a value", variable.title))
-        where = variable.grid, None if positions is None else positions[:, part]
+        where = variable.grid, None if positions is None or np.isnan(positions[:, part]).all() else positions[:, part]
         variables.append(
             Gappy.of(matrix.variable(number), domains[number], *where, is_sea[part], has_data[part], runner)
         )

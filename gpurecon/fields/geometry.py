@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -69,16 +69,20 @@ class Geometry:
 
 
 def geometry_of(layout: Layout, coords: Any) -> Geometry | None:
-    """The coordinates of every row: from `coords`, else from the labels. None if a variable has none."""
+    """The coordinates of every row: from `coords`, with NaN for a variable that those leave out.
+
+    Without `coords` they are from the labels, or None if a variable has none.
+    """
     if coords is None:
         parts = [_from_labels(variable) for variable in layout.variables]
     else:
         by_variable = layout.container != "array" and isinstance(coords, Mapping) and set(coords) <= set(layout.names)
-        if by_variable and (lacking := [name for name in layout.names if name not in coords]):
-            raise ValueError(f"coords are given by variable, but not for {lacking}; give those of every variable")
-        parts = [
-            _from_option(coords[variable.name] if by_variable else coords, variable) for variable in layout.variables
-        ]
+        given = [coords.get(name) if by_variable else coords for name in layout.names]
+        pairs = list(zip(given, layout.variables, strict=True))
+        parts = [_from_labels(variable) if own is None else _from_option(own, variable) for own, variable in pairs]
+        if first := next(filter(None, parts), None):
+            blanks = (np.full((len(first.names), variable.size), np.nan) for variable in layout.variables)
+            parts = [part or replace(first, values=blank) for part, blank in zip(parts, blanks, strict=True)]
     known = [part for part in parts if part is not None]
     if len(known) < len(parts) or len({(part.on_sphere, len(part.names)) for part in known}) > 1:
         if coords is not None:

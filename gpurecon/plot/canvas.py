@@ -96,8 +96,8 @@ class Canvas:
 def canvas_of(layout: Layout, number: int, coords: Any, level: int, strides: tuple[int, ...] | None = None) -> Canvas:
     """For variable `number`. With `strides`, only every so many points along each axis of its grid are shown."""
     variable = layout.variables[number]
-    if isinstance(coords, Mapping) and set(coords) == set(layout.names):
-        coords = coords[variable.name]
+    if isinstance(coords, Mapping) and set(coords) <= set(layout.names):
+        coords = coords.get(variable.name)
     directions, on_sphere = _directions(variable, coords)
     plane, depth = directions[:2], directions[2:]
     stacked = [axis for axis in _long_axes(variable) if not any(_varies(direction.values, axis) for direction in plane)]

@@ -118,7 +118,7 @@ class Subject:
         """At `coords`, or else at any that the model was fitted with."""
         if coords is None and self.space is not None and self.space.coords is not None:
             known = self.space.coords.at(np.arange(*self.space.rows.offsets[self.number : self.number + 2]))
-            coords = dict(zip(known.names, known.values, strict=True))
+            coords = None if np.isnan(known.values).all() else dict(zip(known.names, known.values, strict=True))
         return canvas_of(self.layout, self.number, coords, level)
 
     def on_grid(self, kept: Array) -> HostArray:

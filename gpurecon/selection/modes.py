@@ -28,8 +28,9 @@ class WeightedModes:
         self.spectrum, self.rank, self.given = found.spectrum, int(found.modes.shape[0]), given
         self.n_kept = min(n_kept, self.rank)
         self._modes, self._leading = found.modes, found.oriented(self.n_kept)
-        parts = [self._leading.coefficients, found.coefficients[self.n_kept :, :]] if self.n_kept < self.rank else []
-        self.coefficients = namespace(found.modes).concat(parts) if parts else self._leading.coefficients
+        self.coefficients = found.coefficients
+        # The first modes have been turned in place. A long record's coefficients are too large to copy.
+        self.coefficients[: self.n_kept, :] = self._leading.coefficients
         self._std = training.space.runner.home.asarray(self.spectrum.std(self.rank, training.degrees))
         self._scale = scale = training.space.scale
         if scale is not None:

@@ -200,9 +200,12 @@ class Space:
 
     @cached_property
     def geometry(self) -> Geometry | None:
-        """Of every row, kept or not: `coords`, or else what the labels say."""
+        """Of every row, kept or not: `coords`, or else what the labels say. None if a variable has none."""
         geometry = self.coords or geometry_of(self.layout, None)
         if geometry is not None and not np.isfinite(geometry.values).all():
+            is_blank = [np.isnan(geometry.values[:, part]).all() for part in Axis(self.rows.offsets).parts]
+            if any(is_blank) and (self.field_rows is not None or not all(is_blank)):
+                return None
             values = geometry.at(self.rows.kept).values.ravel()
             require(values, np.isfinite(values), "coords", "finite")
         return geometry

@@ -63,6 +63,7 @@ def test_prune(gpurecon, sea):
     Path("array.csv").write_text("name,lat,lon\n" + "".join(f"B{n},1,{30 * n + 2}\n" for n in range(10)))
     line = "prune sea.nc --candidates array.csv --keep B9 --output box=lat=-10:10,lon=-30:30 --focus box --out plan"
     assert "either --sensors" in gpurecon.refusal(line)
+    assert "only 10 fit" in gpurecon.refusal(f"{line} --sensors 11".replace("--candidates", "--existing"))
     run = gpurecon(f"{line} --sensors 4")
     assert "Removed, in this order" in run.out
     assert "could" not in Path("plan/report.html").read_text()

@@ -50,10 +50,11 @@ def test_only_measured_variables_are_read(flow, put, placer, measured):
     assert max(model.score(later).rmse.values()) < 1e-8
 
 
-def test_site_options_name_only_the_measured(flow, rng):
+@pytest.mark.parametrize("located", [["pw"], ["u", "v", "pw"]])
+def test_site_options_name_only_the_measured(flow, rng, located):
     data, _ = flow
     coords = {name: rng.random((len(values), 2)) for name, values in data.items()}
-    coords["v"] = coords["u"]
+    coords = {name: coords["u" if name == "v" else name] for name in located}
     allowed, options = np.arange(70) >= 30, {"coords": coords, "existing": [3], "min_distance": 0.2}
     model = gr.fit(data, 4, measured="pw", allowed={"pw": allowed}, noise={"pw": 0.01}, cost=np.ones(70), **options)
     assert model.sensors[0] == 3
@@ -232,7 +233,7 @@ def test_series_of_several_runs(rng):
         ({"outputs": {"box": {"w": np.ones(200)}}}, "not among the variables"),
         ({"outputs": {"box": np.zeros(70)}}, "covers no point"),
         ({"outputs": [1, 2]}, "must be a dict"),
-        ({"coords": {"pw": np.ones((70, 2))}}, "not for .'u', 'v'."),
+        ({"coords": {"pw": np.ones((70, 2))}, "min_distance": 1}, "needs the points' positions"),
     ],
 )
 def test_mistakes_get_clear_errors(flow, options, words):

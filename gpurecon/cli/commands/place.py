@@ -1,7 +1,7 @@
 """`gpurecon place` and `gpurecon prune`."""
 
 import re
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,6 +48,8 @@ def prune(
     --candidates lists the network, and --sensors or --target-rmse says how much of it stays. DIR gets the files of
     place. In sensors.csv each station is kept or removed, with the error after each removal.
     """
+    if question.candidates is None:
+        question, site = replace(question, candidates=site.existing), replace(site, existing=None)
     if question.candidates is None or (how.sensors is None and how.target_rmse is None):
         raise ValueError("prune needs the network as --candidates CSV, and either --sensors N or --target-rmse ERROR")
     if keep and site.existing:
