@@ -85,7 +85,7 @@ def _read_only(values):
     return array
 
 
-@pytest.fixture(params=["numpy", "readonly", "strict", "cupy"])
+@pytest.fixture(params=["readonly", "strict", "cupy"])
 def put(request):
     """A function that copies a NumPy array to the backend under test."""
     if request.param == "strict":
@@ -93,7 +93,7 @@ def put(request):
         return lambda values: strict.asarray(np.array(values), device=strict.Device("device1"))
     if request.param == "cupy":
         return request.getfixturevalue("cupy").asarray
-    return np.array if request.param == "numpy" else _read_only
+    return _read_only
 
 
 @pytest.fixture

@@ -15,11 +15,11 @@ from ..estimators.regression import FittedRegression, Regression
 from ..linalg.basics import cast, epsilon
 from ..linalg.rank import unexplained
 from ..model.basis import Basis
-from ..sensors.candidates import CandidateSet
 from ..sensors.measurement_matrix import MeasurementMatrix
 from ..sensors.observation import Observation
 from ..sensors.point_sensors import PointSensors
 from ..sensors.readings import from_caller
+from ..sensors.site_lists import SiteLists
 from ..training.space import Space
 from .given_basis import opened_basis, runner_for
 from .options import Options
@@ -78,9 +78,9 @@ def _observation(space: Space, sensors: Any, options: Options) -> Observation:
         raise ValueError("give either sensors, or None and a measurement matrix")
     if sensors is None:
         return MeasurementMatrix.of(space, options.measurement)
-    if not len(sites := (candidates := CandidateSet(space, options)).sites_of(sensors, "sensors", distinct=False)):
+    if not len(sites := SiteLists(space := space.of_readings).sites_of(sensors, "sensors", distinct=False)):
         raise ValueError("sensors is empty; at least 1 is needed")
-    return PointSensors(candidates.space, candidates.space.sites.points.original(sites))
+    return PointSensors(space, space.sites.points.original(sites))
 
 
 def _fitted(basis: Any, sensing: Array, noise_variance: Array | None, options: Options, precision: float) -> Fitted:

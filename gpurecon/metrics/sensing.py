@@ -70,7 +70,7 @@ def _sampled(source: Any, sensors: Any) -> tuple[HostArray, Observation | None]:
             observation = source.observation
         else:
             candidates = CandidateSet(space, SiteOptions())
-            observation = candidates.sensors_at(candidates.sites_of(sensors, "sensors"))
+            observation = candidates.sensors_at(candidates.lists.sites_of(sensors, "sensors"))
         return to_host(observation.sensing_matrix(patterns)), observation
 
 

@@ -15,7 +15,8 @@ from ..fields.layout import Layout
 from ..fields.series import is_series, series_along
 from ..fields.snapshots import Snapshots
 from ..model.model import Model
-from ..sensors.candidates import CandidateSet, SiteOptions, allowed_rows
+from ..sensors.candidates import SiteOptions, allowed_rows
+from ..sensors.site_lists import SiteLists
 from ..training.regions import weights_by_variable
 from ..training.space import Space
 
@@ -124,8 +125,8 @@ def _listed(model: Model, options: Mapping[str, Any]) -> dict[str, HostArray]:
     """The options `existing` and `candidates`, as flat indices."""
     listed = {"existing": model.sensors[: getattr(model.observation, "n_installed", 0)]}
     if options.get("candidates") is not None:
-        known = CandidateSet(model.space, SiteOptions(candidates=options["candidates"]))
-        listed["candidates"] = known.space.sites.points.original(known.listed.sites)  # type: ignore[union-attr]
+        known = SiteLists(model.space.of_readings, None, options["candidates"])
+        listed["candidates"] = known.space.sites.points.original(known.merged.sites)  # type: ignore[union-attr]
     return {name: sites for name, sites in listed.items() if len(sites)}
 
 

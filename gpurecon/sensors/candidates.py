@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,17 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..backend import Array, HostArray, take, to_host
-from ..checks import suggestion
-from ..fields.geometry import Geometry
 from ..fields.indices import RowIndex, SiteIndex
 from ..fields.per_point import at_least_zero, require
-from ..messages import Message, either, keyword, message
+from ..messages import keyword, message
 from ..placers import Candidates, Constraints, Placer
 from ..placers.short_list import SHORT_LIST
 from ..training.space import Space
-from .listed import Listed, located
-from .observation import numbered
+from .listed import Listed
 from .point_sensors import PointSensors
+from .site_lists import SiteLists
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +57,14 @@ class CandidateSet:
         return self.field.of_readings
 
     @cached_property
+    def lists(self) -> SiteLists:
+        return SiteLists(self.space, self.options.existing, self.options.candidates)
+
+    @property
+    def listed(self) -> Listed | None:
+        return self.lists.merged
+
+    @cached_property
     def constraints(self) -> Constraints:
         options, sites, allowed, cost = self.options, self.space.sites, None, None
         if self.is_eligible is not None and not self.is_eligible.all():
@@ -74,10 +79,10 @@ class CandidateSet:
                 require(cost, (cost > 0) | ~allowed, "cost", "above 0")
                 cost = np.where(allowed, cost, cost[allowed].max(initial=1.0))
         if not options.min_distance:
-            return Constraints(allowed, self._existing[0], cost=cost)
-        geometry = self._located(keyword("min_distance"))
+            return Constraints(allowed, self.lists.existing.sites, cost=cost)
+        geometry = self.lists.geometry_for(keyword("min_distance"))
         spacing = geometry.straight(options.min_distance)
-        return Constraints(allowed, self._existing[0], geometry.positions(), spacing, cost)
+        return Constraints(allowed, self.lists.existing.sites, geometry.positions(), spacing, cost)
 
     def constraints_for(self, placer: Placer) -> Constraints:
         """Positions are dear on a large grid, so only a placer that uses them gets them unasked."""
@@ -102,22 +107,6 @@ class CandidateSet:
             if noise is None
             else self.space.encoded_noise(at_least_zero(self.space.at_rows(noise, "noise"), "noise"))
         )
-
-    @cached_property
-    def listed(self) -> Listed | None:
-        """With `candidates`: the existing sensors and then the other sites to choose among, each with a name."""
-        if self._candidates is None:
-            return None
-        known = self._existing.followed_by(self._candidates)
-        stations, points = self.space.layout.station_names, self.space.sites.points.original(known.sites)
-        given = [label for label in known.labels if label]
-        if len({label.strip().casefold() for label in given}) < len(given):
-            twin = next(label for label in given if [name.casefold() for name in given].count(label.casefold()) > 1)
-            raise ValueError(message("`existing` and `candidates` both have {!r}, but at different places", twin))
-        numbers = iter(numbered(len(points), tuple(given))[len(given) :])
-        pairs = zip(known.labels, points, strict=True)
-        labels = tuple(label or (stations[point] if stations else next(numbers)) for label, point in pairs)
-        return known._replace(labels=labels)
 
     def measured(self, values: Array) -> Array:
         """From (..., n) at the field's rows to the measured ones."""
@@ -151,12 +140,12 @@ class CandidateSet:
     def sensors_at(self, sites: SiteIndex, n_removed: int = 0) -> PointSensors:
         """Of listed sites, the last `n_removed` are marked so."""
         points, statuses = self.space.sites.points.original(sites), tuple[str, ...]()
-        known, stations = self._existing, self.space.layout.station_names
+        known, stations = self.lists.existing, self.space.layout.station_names
         if self.listed is not None:
             order = np.argsort(self.listed.sites)
             known = self.listed.at(order[np.searchsorted(self.listed.sites, sites, sorter=order)])
             n_chosen = len(sites) - n_removed - self.n_existing
-            statuses = ("kept",) * self.n_existing + (self._chosen_status,) * n_chosen + ("removed",) * n_removed
+            statuses = ("kept",) * self.n_existing + (self.lists.chosen_status,) * n_chosen + ("removed",) * n_removed
         labels = known.labels
         if stations is not None:
             labels = (*labels, *(stations[point] for point in points[len(labels) :]))
@@ -180,72 +169,11 @@ class CandidateSet:
             why = message("after those, no allowed point is `min_distance`={} from them all", self.options.min_distance)
             raise _too_many(count, sites.shape[-1], why)
 
-    def sites_of(self, indices: Any, name: str, *, distinct: bool = True) -> SiteIndex:
-        """The sites at the caller's flat `indices`."""
-        points, size = np.atleast_1d(to_host(indices)), self.space.layout.point_offsets[-1]
-        if points.ndim != 1 or (points.dtype.kind not in "iu" and points.size):
-            raise ValueError(f"{name} must be a list of whole numbers, the points' flat indices; got {indices!r}")
-        points = points.astype(np.int64)
-        if (is_outside := (points < 0) | (points >= size)).any():
-            raise ValueError(f"{name} has the index {points[is_outside][0]}, out of range; use 0 to {size - 1}")
-        sites = self.space.sites.points.find(points)
-        if (sites < 0).any():
-            raise ValueError(f"{name} has the index {points[sites < 0][0]}, a point with no data; use one that has")
-        values, counts = np.unique(points, return_counts=True)
-        if distinct and (counts > 1).any():
-            raise ValueError(f"{name} has the index {values[counts > 1][0]} more than once; list each point once")
-        return sites
-
     @cached_property
     def _with_positions(self) -> Constraints:
         if self.constraints.positions is not None or (geometry := self.space.site_geometry()) is None:
             return self.constraints
         return replace(self.constraints, positions=geometry.positions())
-
-    @cached_property
-    def _existing(self) -> Listed:
-        existing = self.options.existing
-        return Listed(np.empty(0, np.int64)) if existing is None else self._stations(existing, "existing")
-
-    @cached_property
-    def _candidates(self) -> Listed | None:
-        if self.options.candidates is None:
-            return None
-        if not len((listed := self._stations(self.options.candidates, "candidates")).sites):
-            raise ValueError(message("`candidates` is empty; list the sites to choose among"))
-        return listed
-
-    @cached_property
-    def _chosen_status(self) -> str:
-        """The list is of installed stations, unless it says otherwise, or the existing ones are not in it."""
-        assert self._candidates is not None
-        given = self.options.candidates
-        if isinstance(given, dict) and "installed" in given:
-            return "kept" if np.all(given["installed"]) else "new"
-        return "new" if self.n_existing and not np.isin(self._existing.sites, self._candidates.sites).any() else "kept"
-
-    def _stations(self, given: Any, option: str) -> Listed:
-        if hasattr(given, "keys") or isinstance(given, str | os.PathLike) or (given := to_host(given)).ndim > 1:
-            geometry = self._located(message("{}, given as coordinates,", keyword(option)))
-            return located(self.space, geometry, given, option)
-        if given.dtype.kind not in "OUT":
-            return Listed(self.sites_of(given, option))
-        points = {name: point for point, name in enumerate(self.space.layout.station_names or ())}
-        if option == "existing" and (listed := self._candidates) is not None and listed.labels:
-            points = dict(zip(listed.labels, self.space.sites.points.original(listed.sites).tolist(), strict=True))
-        for name in given.tolist():
-            if name not in points:
-                hint = suggestion(str(name), list(points))
-                raise ValueError(message("{} names {!r}{}, but no station is called so", keyword(option), name, hint))
-        return Listed(self.sites_of([points[name] for name in given.tolist()], option))
-
-    def _located(self, what: Message) -> Geometry:
-        if (geometry := self.space.site_geometry()) is None:
-            how = either(
-                "pass coords, or labelled data with coordinates", "name the arrays that hold them with --coords"
-            )
-            raise ValueError(message("{} needs the points' positions; {}", what, how))
-        return geometry
 
 
 def _too_many(asked: int, fit: int, why: str) -> ValueError:
