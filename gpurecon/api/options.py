@@ -127,7 +127,7 @@ class Options(DataOptions, SiteOptions, QuestionOptions):
     def demand(self) -> Demand:
         n_sensors = self.n_sensors or 0
         fewest = max(self.n_modes or 1, n_sensors if self.placer_entry.sees in ("all", "sensors") else 1)
-        return Demand(max(self.n_modes or _USUAL_MODES, n_sensors), fewest, n_sensors)
+        return Demand(max(self.n_modes or _USUAL_MODES, n_sensors), fewest, n_sensors, self.estimator.is_tuned)
 
 
 def option_names() -> list[str]:

@@ -98,7 +98,7 @@ def centered_gram(gram: Array) -> Array:
 
 def _resolution(total: float, size: int) -> float:
     """Of a single-precision Gram matrix: each entry errs by about eps times its size, and so does each eigenvalue."""
-    return float(1e3 * np.finfo(np.float32).eps * total / size) ** 0.5
+    return float(5e3 * np.finfo(np.float32).eps * total / size) ** 0.5
 
 
 def _gram_block(block: Array, turn: Array | None) -> tuple[Array]:

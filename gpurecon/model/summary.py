@@ -51,6 +51,8 @@ class Summary:
     focus: str | None = None
     n_listed: int = 0
     """The sites that the sensors were chosen among, if the caller listed them."""
+    n_variables: int = 1
+    """`n_points` counts a point once for each."""
 
     @classmethod
     def of(
@@ -98,6 +100,7 @@ class Summary:
             is_capped=is_capped,
             spreads=spreads,
             history=history,
+            n_variables=len(space.domains),
             measured=space.measured and ", ".join(map(str, space.of_readings.layout.names)),  # type: ignore[arg-type]
             focus=design.validation.sample.question.focus,
             n_listed=len(listed.sites) if (listed := design.validation.sample.candidates.listed) else 0,
@@ -116,7 +119,8 @@ class Summary:
             (self.n_filled, "gaps filled"),
             (self.n_ineligible, "points constant, unweighted or mostly missing"),
         ]
-        data = f"{self.n_points:,} points x {self.n_snapshots:,} snapshots, {self.weighting}"
+        points = "points" if self.n_variables == 1 else f"values of {self.n_variables} variables"
+        data = f"{self.n_points:,} {points} x {self.n_snapshots:,} snapshots, {self.weighting}"
         return [
             f"{sensors}{cap} by {self.placer}; solver {self.solver} in {inside}{taper}{season}",
             "; ".join([f"Learnt from {data}", *(f"{count:,} {what}" for count, what in notes if count)]),

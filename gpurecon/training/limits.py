@@ -12,6 +12,8 @@ from .options import DataOptions, Demand
 _VALUES_PER_POINT = 10
 # An eigenproblem or a QR factorisation holds its matrix this many times.
 _COPIES = 4
+# Tuning holds the sensors' covariance for each of its folds, and may take so many bytes beyond the budget.
+_TUNING_COPIES, _OUTSIDE_BUDGET = 36, 400 * 10**6
 
 
 def check_fits(matrix: Matrix, runner: Runner, options: DataOptions, demand: Demand) -> None:
@@ -21,12 +23,13 @@ def check_fits(matrix: Matrix, runner: Runner, options: DataOptions, demand: Dem
     is_exact = not is_randomized(options.method, matrix.shape, guess)
     for_points = n_points * _VALUES_PER_POINT * matrix.dtype.itemsize
     for_spectrum = _COPIES * wide_bytes * (short**2 if is_exact else n_times * min(short, subspace_size(guess)))
-    for_sensors = _COPIES * wide_bytes * demand.n_sensors * min(demand.n_sensors, n_points)
+    covariance = wide_bytes * demand.n_sensors * min(demand.n_sensors, n_points)
+    for_sensors = max(_COPIES * covariance, _TUNING_COPIES * covariance * demand.is_tuned - _OUTSIDE_BUDGET)
     needed = for_points + for_spectrum + for_sensors
     if not runner.fits(needed) and needed > (limit := min(runner.budget or needed, free_bytes())):
         advice = "use fewer points"
         if for_sensors > max(for_points, for_spectrum):
-            advice = "ask for fewer sensors"
+            advice = message("ask for fewer sensors" + ', or for `solver`="l2"' * demand.is_tuned)
         elif for_spectrum > for_points:
             advice = (
                 either('give n_modes and method="randomized"', "give --modes and --method randomized")

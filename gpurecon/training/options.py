@@ -40,3 +40,4 @@ class Demand:
     likely_modes: int
     fewest_modes: int = 1
     n_sensors: int = 0
+    is_tuned: bool = False
