@@ -1,16 +1,19 @@
-"""`python -m bench.survey` prints each race as it ends, then the table of docs/performance.md."""
+"""`python -m bench.survey` prints each race as it ends, and adds it to the table survey.csv for `bench.chart`."""
 
 import argparse
+import csv
 import re
 import time
 import tracemalloc
 import warnings
+from pathlib import Path
 
 from bench.survey import CALLS
 from bench.survey.case import SHAPES, VARIANTS, Case, field
 
 # Idle BLAS threads spin for about this long, which would slow whoever runs next.
 _PAUSE = 0.15
+TABLE = Path(__file__).parents[2] / "survey.csv"
 
 
 def seconds(job):
@@ -35,17 +38,23 @@ def peak_bytes(job):
     return peak
 
 
-def short(value):
-    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
-
-
 def race(ours, peers):
-    """The fastest peer, and the cell of the table. A loss of more than a millisecond is in bold."""
+    """Against the fastest peer. The ratio is its time over gpurecon's."""
     own = seconds(ours)
     theirs, peer = min((seconds(job), peer) for peer, job in peers.items())
-    ratio = f"{theirs / own:.2f}" if theirs < 10 * own else short(theirs / own)
-    duration = f"{own:.1f} s" if own >= 1 else f"{short(own * 1e3)} ms"
-    return peer, f"{f'**{ratio}**' if own > theirs + 1e-3 else ratio} ({duration}, {short(peak_bytes(ours) / 1e6)} MB)"
+    return {"peer": peer, "ratio": theirs / own, "seconds": own, "megabytes": peak_bytes(ours) / 1e6}
+
+
+def record(row):
+    """Rows are appended, so a run of a few races keeps the results of the others."""
+    print(
+        "{shape}: {call}: {ratio:.2f} ({seconds:.3g} s, {megabytes:,.1f} MB) against {peer}".format(**row), flush=True
+    )
+    with TABLE.open("a", newline="") as file:
+        writer = csv.DictWriter(file, list(row))
+        if not file.tell():
+            writer.writeheader()
+        writer.writerow(row)
 
 
 def main():
@@ -55,22 +64,14 @@ def main():
     options = parser.parse_args()
     shapes = {"own": options.shape} if options.shape else SHAPES
     warnings.simplefilter("ignore")
-    rows = {(name, variant): {} for name, (_, variants) in CALLS.items() for variant in variants}
     for shape, (n_points, n_times, count) in shapes.items():
         for variant, changes in VARIANTS.items():
             case = None
-            for name in (name for name, own in rows if own == variant):
-                if re.search(options.only, label := f"{shape}: {name}{f', {variant}' * bool(variant)}"):
+            for name, (entrants, variants) in CALLS.items():
+                call = f"{name}, {variant}" if variant else name
+                if variant in variants and re.search(options.only, f"{shape}: {call}"):
                     case = case or Case(field(n_points, n_times, **changes), count)
-                    rows[name, variant][shape] = peer, cell = race(*CALLS[name][0](case))
-                    print(f"{label}: {cell} against {peer}", flush=True)
-    header = ["call", "fastest peer", *(f"{n_points:,} x {n_times:,}" for n_points, n_times, _ in shapes.values())]
-    table = [header, ["---"] * len(header)]
-    for key, cells in rows.items():
-        if cells:
-            rivals = " or ".join(sorted({peer for peer, _ in cells.values()}))
-            table.append([", ".join(filter(None, key)), rivals, *(cells.get(shape, ("", ""))[1] for shape in shapes)])
-    print("", *(f"| {' | '.join(line)} |" for line in table), sep="\n")
+                    record({"call": call, "shape": f"{n_points:,} x {n_times:,}", **race(*entrants(case))})
 
 
 if __name__ == "__main__":
