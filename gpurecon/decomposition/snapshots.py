@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .modes import Decomposition, Spectrum, Wanted, is_orthonormal, left_vectors
 
 FAINTEST = 3e-5
 """Below this share of the first, a mode cannot be formed in single precision, whatever the Gram matrix."""
+_MARGIN = 2.2
 
 
 def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None, precise: bool, rounded: float) -> Decomposition:
@@ -27,10 +29,14 @@ def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None, precise:
     # Where double precision costs little time, it is used well before it is needed.
     faintest = FAINTEST if n_points * n_times > 2**24 and anomalies.runner.compute.is_host else 10 * FAINTEST
     for spectrum, right, is_precise, is_last in _ever_better(anomalies, gram, precise, rounded, is_wide):
-        count = min(wanted(spectrum), anomalies.max_rank)
+        # Modes near the limit may fail the check below, so a caller who takes all there are is not offered them.
+        limit = 0.0 if is_precise else _MARGIN * _resolution(rounded, right.shape[0])
+        safe = min(spectrum.resolved, int((spectrum.values > limit).sum()))
+        count = min(wanted(replace(spectrum, resolved=safe)), anomalies.max_rank)
         if count > spectrum.resolved and not is_last:
             continue
         count = max(1, min(count, spectrum.resolved))
+        spectrum = replace(spectrum, resolved=max(safe, count))
         values = cast(anomalies.runner.home.asarray(spectrum.values[:count]), right.dtype)
         # Rounding the weights to single precision leaks the first mode into those far below it.
         is_steep = is_precise and spectrum.values[count - 1] < faintest * spectrum.values[0]
@@ -98,7 +104,7 @@ def centered_gram(gram: Array) -> Array:
 
 def _resolution(total: float, size: int) -> float:
     """Of a single-precision Gram matrix: each entry errs by about eps times its size, and so does each eigenvalue."""
-    return float(5e3 * np.finfo(np.float32).eps * total / size) ** 0.5
+    return float(1e3 * np.finfo(np.float32).eps * total / size) ** 0.5
 
 
 def _gram_block(block: Array, turn: Array | None) -> tuple[Array]:

@@ -171,6 +171,8 @@ def test_jobs_that_cannot_fit_are_refused_before_any_reading(grid, monkeypatch, 
     data = Counted(np.moveaxis(grid, 2, 0), (1, 40, 50))
     with pytest.raises(MemoryError, match=r"need at least 189 KB.*allows 10 KB; raise that"):
         gr.fit(data, time_axis=0, memory="10 kB")
+    with pytest.raises(MemoryError, match="fewer sensors"):
+        gr.fit(data, 1900, time_axis=0, memory="200 MB")
     with pytest.raises(ValueError, match="3GB"):
         gr.fit(data, time_axis=0, memory="plenty")
     monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))
