@@ -84,3 +84,29 @@ def stlsq(design, readings, sparsity):
         sizes = np.abs(np.linalg.lstsq(design, readings)[0])
         design = design[:, np.argsort(-sizes)[: max(sparsity, int(0.8 * len(sizes)))]]
     return np.linalg.lstsq(design, readings)[0]
+
+
+def pruned(X, sites, count):
+    """Backward elimination for the whole field's variance, and the regression on the sites that are left."""
+    anomalies = X - X.mean(axis=1, keepdims=True)
+    across = (anomalies @ anomalies[sites].T).astype(float)
+    among, gram, kept = (
+        across[sites] + 0.01 * np.diag(across[sites].diagonal()),
+        across.T @ across,
+        np.arange(len(sites)),
+    )
+    while len(kept) > count:
+        precision = np.linalg.inv(among[np.ix_(kept, kept)])
+        kept = np.delete(
+            kept, np.argmin(np.diag(precision @ gram[np.ix_(kept, kept)] @ precision) / precision.diagonal())
+        )
+    return across[:, kept] @ np.linalg.inv(among[np.ix_(kept, kept)])
+
+
+def kriged(roots, mean, x, at, values, error):
+    """From the `values` at the points `at`, with a taper of a tenth of the line: the field and its variance."""
+    across = (roots[at] @ roots.T) * np.exp(-10 * np.abs(x[at, None] - x))
+    factor = np.linalg.cholesky(across[:, at] + error**2 * np.eye(len(at))).astype(roots.dtype)
+    across = scipy.linalg.solve_triangular(factor, across, lower=True, check_finite=False)
+    field = mean + scipy.linalg.solve_triangular(factor, values - mean[at], lower=True).astype(roots.dtype) @ across
+    return field, np.einsum("ij,ij->i", roots, roots) - np.einsum("ij,ij->j", across, across)

@@ -51,6 +51,31 @@ def predict(path, table, out):
     xarray.Dataset({name: (("time", "y", "x"), values) for name, values in fields.items()}).to_netcdf(out)
 
 
+def prune(path, table, out):
+    import pandas
+
+    from bench import plain
+
+    (data, X), sites = _read(path), pandas.read_csv(table).astype(int)
+    np.savez(out, plain.pruned(X, np.ravel_multi_index((sites["y"], sites["x"]), data.shape[1:]), 10))
+
+
+def analyse(path, table, out):
+    import pandas
+
+    from bench import plain
+
+    model, reports = dict(np.load(path)), pandas.read_csv(table)
+    shape, mean = model["bars"].shape, model["mean"][:, 0]
+    at = np.ravel_multi_index((reports["y"], reports["x"]), shape)
+    found = plain.kriged(
+        model["modes"], mean, np.linspace(0, 1, len(mean), dtype="f4"), at, reports["value"].values, 0.3
+    )
+    xarray.Dataset({name: (("y", "x"), one.reshape(shape)) for name, one in zip("mv", found, strict=True)}).to_netcdf(
+        out
+    )
+
+
 def score(path, data):
     model, (_, X) = dict(np.load(path)), _read(data)
     print(np.linalg.norm(_estimate(model, X[model["sensors"]]) - X.T) / X.size**0.5)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from subprocess import DEVNULL
 
 import numpy as np
+import pandas
 import psutil
 
 import gpurecon as gr
@@ -75,6 +76,27 @@ def _place(case):
 def _predict(case):
     ours, theirs, table = _models(case)
     return _pair("predict", [ours, table, *_out(case)], [theirs, table, case.path("script.nc")])
+
+
+def _sites(case, count):
+    """A table of positions on the grid, with the first snapshot's values there."""
+    points = np.linspace(0, np.prod(case.grid) - 1, count).astype(int)
+    y, x = np.unravel_index(points, case.grid)
+    return pandas.DataFrame({"x": x, "y": y, "value": case.X[points, 0], "error": 0.3})
+
+
+@call("gpurecon prune")
+def _prune(case):
+    _sites(case, 55)[["x", "y"]].to_csv(table := case.path("network.csv"), index=False)
+    ours = [_data(case), "--candidates", table, "--sensors", 10, *_out(case, "pruned")]
+    return _pair("prune", ours, [_data(case), table, case.path("script.npz")])
+
+
+@call("gpurecon analyse")
+def _analyse(case):
+    ours, theirs, _ = _models(case)
+    _sites(case, 400).to_csv(table := case.path("reports.csv"), index=False)
+    return _pair("analyse", [ours, table, *_out(case)], [theirs, table, case.path("script.nc")])
 
 
 @call("gpurecon score")
