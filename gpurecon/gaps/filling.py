@@ -13,7 +13,7 @@ from ..linalg.batched import solve_each
 from ..linalg.masked import masked_grams
 from .factors import Factoriser, Factors
 from .holdout import checked_times, hide_values
-from .rank import factors_and_errors
+from .rank import climb, factors_and_errors
 from .regression import WEAK_OVERLAP, Regression, centred, relative_overlap
 
 # The values and the points that the search for the rank, and the final fit, look at.
@@ -73,14 +73,7 @@ def learn_gaps(
     times = checked_times(np.count_nonzero(all_seen, axis=0))
     hidden = hide_values(all_seen.take(times, axis=1), rng, parts)
     rows = rng.permutation(n_points if rows is None else rows)[: sample_size(n_times)]
-    sample = take(sample, rows)
-    seen = ~xp.isnan(sample)
-    anomalies = centred(double(sample), seen)[1]
-    variances = to_host(row_squares(anomalies) / xp.sum(cast(seen, xp.float64), axis=1))
-    # Constant rows say nothing of the modes, and would hide how large noise is.
-    varying = np.flatnonzero(variances) if variances.any() else np.arange(len(rows))
-    scale = float(np.sqrt(np.mean(variances[varying]))) or 1.0
-    values, seen = take(cast(anomalies / scale, sample.dtype), varying), take(seen, varying)
+    values, seen, varying, scale = _standardised(take(sample, rows))
 
     n_search = min(max(_SEARCH_VALUES // n_times, _FEWEST_POINTS), _MOST_SEARCH_POINTS, len(varying))
     searched = rows[varying[:n_search]]
@@ -102,6 +95,26 @@ def learn_gaps(
     rank_errors = {rank: scale * (is_of @ errors[rank]) / counts for rank in sorted(errors)}
     regression, *_ = _regressions(final, factors, scale)
     return GapModel(regression, is_exact, times, hidden, _regressions(search, folds, scale), rank_errors)
+
+
+def regression_at_rank(sample: Array, n_modes: int) -> Regression:
+    """As `learn_gaps` would give, without its validation."""
+    values, seen, _, scale = _standardised(sample)
+    factoriser = Factoriser(values, seen[None, ...])
+    *_, (factors, _) = climb(factoriser, n_modes, np.random.default_rng(0))
+    return _regressions(factoriser, factoriser.settle(factors, _FINAL_GAIN)[0], scale)[0]
+
+
+def _standardised(sample: Array) -> tuple[Array, Array, HostArray, float]:
+    """The anomalies of the rows that vary over their typical size; which are seen; those rows; that size."""
+    xp = namespace(sample)
+    seen = ~xp.isnan(sample)
+    anomalies = centred(double(sample), seen)[1]
+    variances = to_host(row_squares(anomalies) / xp.sum(cast(seen, xp.float64), axis=1))
+    # Constant rows say nothing of the modes, and would hide how large noise is.
+    varying = np.flatnonzero(variances) if variances.any() else np.arange(len(variances))
+    scale = float(np.sqrt(np.mean(variances[varying]))) or 1.0
+    return take(cast(anomalies / scale, sample.dtype), varying), take(seen, varying), varying, scale
 
 
 def _regressions(factoriser: Factoriser, factors: Factors, scale: float) -> list[Regression]:

@@ -40,12 +40,12 @@ def factors_and_errors(
         return (by_row.sum() / count + search.floor**0.5) * (1 + (factors.n_modes / _DEAR_RANK) ** 2)
 
     if n_modes:
-        *_, (best, _) = _climb(search, n_modes, rng)
+        *_, (best, _) = climb(search, n_modes, rng)
         score(best)
         return best, errors
 
     best_score, failures = math.inf, 0
-    for factors, exact in _climb(search, _RANKS[-1], rng):
+    for factors, exact in climb(search, _RANKS[-1], rng):
         failures += 1
         if (present := score(factors)) < best_score:
             best, best_is_exact, best_score, failures = factors, exact, present, 0
@@ -64,7 +64,7 @@ def factors_and_errors(
     return best, errors
 
 
-def _climb(search: Factoriser, limit: int, rng: np.random.Generator) -> Iterator[tuple[Factors, bool]]:
+def climb(search: Factoriser, limit: int, rng: np.random.Generator) -> Iterator[tuple[Factors, bool]]:
     """Factors of rising rank, each started from the last, and whether they fit exactly."""
     # The means take one dimension from each side.
     limit = max(min(limit, min(search.values.shape) - 1), 1)

@@ -13,15 +13,18 @@ from functools import cached_property
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, small_algebra, take, to_host
-from ..estimators.fold import Fold, evenly
+from ..estimators.fold import Fold
 from ..estimators.points import Points
-from ..gaps.filling import GapModel, learn_gaps
+from ..gaps.filling import GapModel, regression_at_rank
 from ..gaps.regression import Regression, fill_block
 from .sample import Sample
 
 # Fewer gaps than this share of the values cannot move an error figure.
 _LEAST_SHARE = 0.01
-_MOST_ROWS = 1000
+# Refilling a longer record takes several times as long as all the rest of the fit.
+_MOST_TIMES = 4000
+# The sample that a fold learns to fill from, and the fewest and the most rows in it.
+_MOST_VALUES, _ROWS = 2**18, (400, 1000)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +38,12 @@ class Refilling:
 
     @classmethod
     def of(cls, sample: Sample) -> Refilling | None:
-        """None if the gaps are too few to matter, or were filled exactly."""
+        """None if the gaps are too few to matter or were filled exactly, or the record is too long."""
         training, model = sample.training, sample.training.inspection.gap_model
         if (
             model is None
             or model.is_exact
+            or training.n_times > _MOST_TIMES
             or training.coverage.n_gaps < _LEAST_SHARE * training.space.rows.size * training.n_times
         ):
             return None
@@ -86,8 +90,9 @@ class Refilling:
         if (key := fold.is_train.tobytes()) not in self._regressions:
             values = self._observed(self.sample.targets, np.flatnonzero(fold.is_train))
             rows = np.flatnonzero(~np.isnan(to_host(values)).all(axis=1))
-            values = take(values, rows[evenly(len(rows), _MOST_ROWS)])
-            self._regressions[key] = learn_gaps(values, n_modes=self.gap_model.n_modes).regression
+            count = int(np.clip(_MOST_VALUES // values.shape[1], *_ROWS))
+            values = take(values, np.random.default_rng(0).permutation(rows)[:count])
+            self._regressions[key] = regression_at_rank(values, self.gap_model.n_modes)
         return self._regressions[key]
 
     @staticmethod
