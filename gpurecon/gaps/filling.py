@@ -100,9 +100,14 @@ def learn_gaps(
 def regression_at_rank(sample: Array, n_modes: int) -> Regression:
     """As `learn_gaps` would give, without its validation."""
     values, seen, _, scale = _standardised(sample)
-    factoriser = Factoriser(values, seen[None, ...])
+    times = checked_times(np.count_nonzero(to_host(seen), axis=0))
+    factoriser = Factoriser(take(values, times, axis=1), take(seen, times, axis=1)[None, ...])
     *_, (factors, _) = climb(factoriser, n_modes, np.random.default_rng(0))
-    return _regressions(factoriser, factoriser.settle(factors, _FINAL_GAIN)[0], scale)[0]
+    factors, _ = factoriser.settle(factors, _FINAL_GAIN)
+    if len(times) < sample.shape[1]:
+        factoriser = Factoriser(values, seen[None, ...])
+        factors = factoriser.adopt_points(factors)
+    return _regressions(factoriser, factors, scale)[0]
 
 
 def _standardised(sample: Array) -> tuple[Array, Array, HostArray, float]:

@@ -21,8 +21,6 @@ from .sample import Sample
 
 # Fewer gaps than this share of the values cannot move an error figure.
 _LEAST_SHARE = 0.01
-# Refilling a longer record takes several times as long as all the rest of the fit.
-_MOST_TIMES = 4000
 # The sample that a fold learns to fill from, and the fewest and the most rows in it.
 _MOST_VALUES, _ROWS = 2**18, (400, 1000)
 
@@ -38,12 +36,11 @@ class Refilling:
 
     @classmethod
     def of(cls, sample: Sample) -> Refilling | None:
-        """None if the gaps are too few to matter or were filled exactly, or the record is too long."""
+        """None if the gaps are too few to matter, or were filled exactly."""
         training, model = sample.training, sample.training.inspection.gap_model
         if (
             model is None
             or model.is_exact
-            or training.n_times > _MOST_TIMES
             or training.coverage.n_gaps < _LEAST_SHARE * training.space.rows.size * training.n_times
         ):
             return None

@@ -37,3 +37,10 @@ def test_a_fold_learns_nothing_from_what_it_holds_out(gappy, rng):
         np.testing.assert_array_equal(np.isnan(trial.split.held_out_readings()), np.isnan(data[[5, 99, 200, 400], :20]))
     for before, after in zip(parts[0][1:], parts[1][1:], strict=True):
         np.testing.assert_allclose(before, after, atol=1e-6)
+
+
+def test_the_figures_hold_for_a_long_record(rng):
+    modes = rng.normal(size=(200, 30)) / np.arange(1, 31) ** 0.7
+    field = modes @ rng.normal(size=(30, 6000)) + 0.2 * rng.normal(size=(200, 6000))
+    model = gr.fit(np.where(rng.random((200, 5000)) < 0.4, np.nan, field[:, :5000]), 10, time_axis=1)
+    assert model.expected_rmse == pytest.approx(model.score(field[:, 5000:]).rmse, rel=0.12)
