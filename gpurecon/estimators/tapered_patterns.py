@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..backend import Array, backend_of, concat_like, namespace
+import numpy as np
+
+from ..backend import Array, backend_of, concat_like, namespace, take
 from ..linalg.basics import adjoint, cast, conj, row_squares
 from ..linalg.taper import Taper, distances
 from .fold import Fold
@@ -40,18 +42,32 @@ class TaperedPatterns(Patterns):
 
     @classmethod
     def kernel(cls, whole: Patterns | None, predictions: Sequence[Prediction], dtype: Any) -> BlockKernel:
-        """A fold's products are the whole record's less those of its held-out part, which is a third of the work."""
-        first, folds = predictions[0].patterns, []
+        """A fold's products are the whole record's less those of its held-out part. Those parts make up the record,
+        but for a few odd snapshots, so the whole record and all folds together take one product with each snapshot."""
+        first, folds, rest = predictions[0].patterns, [], []
         assert isinstance(first, TaperedPatterns)
         assert isinstance(whole, TaperedPatterns)
         values = whole.fold.training(first.sensors.values)
+        backend = backend_of(values)
         for fold, coefficients in ((one.fold, one.coefficients) for one in predictions):
             # The fold's anomalies are the whole record's less a trend, and zero where they are left out.
-            trend, terms = fold.trend(values), backend_of(values).asarray(fold.terms, values.dtype)
+            trend, terms = fold.trend(values), backend.asarray(fold.terms, values.dtype)
             removed = conj(fold.left_out(trend @ terms.mT - values))
             parts = (removed, -conj(trend), terms, row_squares(cast(fold.training(values), dtype)), coefficients)
             folds.append(_InFold(fold, *(part if part.ndim == 1 else cast(part, dtype) for part in parts)))
-        return _Downdated(first.taper, whole.fold, replace(first.sensors, values=cast(values, dtype)), folds)
+            rest.append(-trend)
+        lacking = 1 - sum(~one.fold.is_train * 1.0 for one in predictions)
+        odd = np.flatnonzero(lacking)
+        rest.append(take(values * backend.asarray(lacking), odd, axis=1))
+        return _Downdated(
+            first.taper,
+            whole.fold,
+            first.sensors.positions,
+            row_squares(cast(values, dtype)),
+            folds,
+            backend.asarray(odd),
+            cast(conj(backend.xp.concat(rest, axis=1)), dtype),
+        )
 
 
 class _InFold(NamedTuple):
@@ -62,28 +78,41 @@ class _InFold(NamedTuple):
     sensor_squares: Array
     coefficients: Array
 
+    def change(self, block: Array) -> Array:
+        """(P, n): the fold's products less those of the whole record."""
+        removed, columns = self.removed, self.fold.left_out(block)
+        # Anomalies sum to zero, so a trend that is only a mean adds nothing.
+        if self.fold.harmonics is not None:
+            removed = namespace(block).concat([removed, self.trend], axis=1)
+            columns = concat_like([columns, block @ self.terms], 1)
+        return removed @ columns.mT
+
 
 @dataclass(frozen=True, eq=False)
 class _Downdated:
+    """The whole record's products are `rest` times the folds' trends and the `odd` snapshots, less every change."""
+
     taper: Taper
     whole: Fold
-    sensors: Points
+    sensor_positions: Array | None
+    sensor_squares: Array
     folds: list[_InFold]
+    odd: Array
+    rest: Array
 
     def __call__(self, points: Points) -> tuple[Array, Array]:
         xp, block, residuals = namespace(points.values), points.values, []
-        products = conj(self.sensors.values) @ block.mT
-        localise = self.taper.over(distances(self.sensors.positions, points.positions, block))
+        trends, changes = [one.fold.trend(block) for one in self.folds], [one.change(block) for one in self.folds]
+        products = self.rest @ xp.concat([*trends, take(block, self.odd, axis=1)], axis=1).mT
+        for change in changes:
+            products -= change
+        localise = self.taper.over(distances(self.sensor_positions, points.positions, block))
         squares = None if self.taper.length else row_squares(block)
-        for fold, removed, trend, terms, sensor_squares, coefficients in self.folds:
-            columns = fold.left_out(block)
-            # Anomalies sum to zero, so a trend that is only a mean adds nothing.
-            if fold.harmonics is not None:
-                removed, columns = xp.concat([removed, trend], axis=1), concat_like([columns, block @ terms], 1)
-            in_fold = removed @ columns.mT
+        for one, in_fold in zip(self.folds, changes, strict=True):
             in_fold += products
-            patterns = localise(in_fold, sensor_squares, None if squares is None else fold.squares(block, squares))
-            residuals.append(fold.held_out(block) - patterns.mT @ coefficients)
+            own = None if squares is None else one.fold.squares(block, squares)
+            patterns = localise(in_fold, one.sensor_squares, own)
+            residuals.append(one.fold.held_out(block) - patterns.mT @ one.coefficients)
         if squares is not None and self.whole.harmonics is not None:
             squares = self.whole.squares(block, squares)
-        return localise(products, row_squares(self.sensors.values), squares), xp.concat(residuals, axis=1)
+        return localise(products, self.sensor_squares, squares), xp.concat(residuals, axis=1)
