@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ..decomposition.modes import Spectrum
 from ..estimators.protocol import Estimator
+from ..selection.preselection import Preselection
 from ..solvers.entries import Sizes
 from .options import Options
 
@@ -19,6 +20,7 @@ class Counts:
     least: int
     most: int
     n_rows: int = 0
+    may_preselect: bool = False
     sensors_per_mode: int = 10
     """The paper's error curves flatten at about this many sensors for each mode of K95."""
     most_unasked: int = 500
@@ -88,9 +90,11 @@ class Counts:
         return estimate if estimate and modes_asked(self.options, spectrum) else max(estimate or 0, for_filling)
 
     def wanted(self, spectrum: Spectrum) -> int:
-        """The modes that the POD must form."""
-        n_sensors = self.sensors(spectrum)
-        return max(self.kept(spectrum), self.seen_by_placer(spectrum, n_sensors) if n_sensors > self.least else 0)
+        """The modes that the POD must form at every point."""
+        n_sensors, kept = self.sensors(spectrum), self.kept(spectrum)
+        if n_sensors <= self.least or (self.may_preselect and Preselection.can_tell(spectrum, kept, n_sensors)):
+            return kept
+        return max(kept, self.seen_by_placer(spectrum, n_sensors))
 
     @cached_property
     def entry(self) -> Estimator:

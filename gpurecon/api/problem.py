@@ -17,6 +17,7 @@ from ..selection.fold_modes import FoldModes
 from ..selection.history import with_history
 from ..selection.modes import WeightedModes
 from ..selection.placement import Placement, SamplePlacer
+from ..selection.preselection import Preselection
 from ..selection.refilling import Refilling
 from ..selection.sample import Sample
 from ..selection.seasons import Seasons
@@ -46,6 +47,7 @@ class Problem:
     n_sensors: int
     measurement: MeasurementMatrix | None
     must_fit: bool
+    preselection: Preselection | None = None
     season_margin: float = 0.02
     """The share by which the season must lower the cross-validated RMSE to be used unasked."""
 
@@ -55,7 +57,9 @@ class Problem:
         training, must_fit = question.training, must_fit and options.n_sensors is not None
         candidates, measurement = CandidateSet(training.space, options, training.is_eligible), None
         if options.measurement is None:
-            counts = Counts(options, candidates.n_existing, candidates.n_open, training.space.rows.size)
+            sees_all = options.basis is None and options.placer_entry.sees == "all"
+            may_preselect = sees_all and Preselection.suits(question, candidates)
+            counts = Counts(options, candidates.n_existing, candidates.n_open, training.space.rows.size, may_preselect)
             asked = options.n_sensors or max(counts.least, 1)
             candidates.check_count(asked if must_fit else min(asked, max(counts.most, 1)))
         else:
@@ -70,16 +74,22 @@ class Problem:
             name = options.basis if isinstance(options.basis, str) else "given"
             found, given = decompose_within(training.anomalies, patterns, name)
         modes = WeightedModes(training, found, counts.kept(found.spectrum), given)
-        leverage = modes.leverage(n_sensors, of_all=counts.entry.is_tuned)
+        leverage, preselection, n_seen = modes.leverage(n_sensors, of_all=counts.entry.is_tuned), None, modes.rank
+        if counts.may_preselect and found.weights is not None and n_sensors > counts.least:
+            weights = found.weights[:, : min(found.weights.shape[1], counts.most_seen)]
+            if weights.shape[1] > modes.rank:
+                preselection, n_seen = Preselection(training, candidates, modes, weights, n_sensors), weights.shape[1]
+                leverage = preselection.leverage
         sample = Sample(question, candidates, n_sensors, leverage, given and given.patterns)
         timeline = Timeline(
             training.snapshots, training.coverage.columns, to_host(modes.coefficients[: min(8, modes.rank), :])
         )
         in_folds = None if given is None or is_learnt(options.basis, given, sample) else given
-        placer = SamplePlacer(FoldModes(sample, max(modes.rank, n_sensors)))
+        placer = SamplePlacer(FoldModes(sample, max(n_seen, n_sensors)))
         validation = CrossValidation(placer, timeline, in_folds, Refilling.of(sample))
         seasons = Seasons.of(validation, modes.coefficients, options.season)
-        return cls(training, options, candidates, counts, modes, validation, seasons, n_sensors, measurement, must_fit)
+        parts = training, options, candidates, counts, modes, validation, seasons
+        return cls(*parts, n_sensors, measurement, must_fit, preselection)
 
     def design(self, count: int, *, in_time: bool = True) -> Design:
         """`count` sensors, or as many as fit, and the estimator tuned for them: with the season if that helps,
@@ -103,7 +113,10 @@ class Problem:
 
     def _sensors(self, placement: Placement) -> Observation:
         sample = self.validation.sample
-        sites = placement.on_all_sites(self.candidates, self.modes, sample.focus if sample.question.focus else None)
+        if self.preselection is not None:
+            sites = self.preselection.place(placement)
+        else:
+            sites = placement.on_all_sites(self.candidates, self.modes, sample.focus if sample.question.focus else None)
         if self.must_fit:
             self.candidates.check_placed(sites, placement.count)
         return self.candidates.sensors_at(sites)
@@ -132,7 +145,8 @@ class Problem:
         return self._placement(count) if has_say else None
 
     def _placement(self, count: int) -> Placement:
-        n_modes = min(self.modes.rank, self.counts.seen_by_placer(self.modes.spectrum, count))
+        known = self.modes.rank if self.preselection is None else self.preselection.weights.shape[1]
+        n_modes = min(known, self.counts.seen_by_placer(self.modes.spectrum, count))
         return Placement(self.options.placer_entry, count, n_modes)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import imul, isub, sub
 from typing import Any
@@ -81,6 +81,13 @@ class Anomalies:
         known = [self.mean, self.remainder if transposed or precise else None, self.scale if weighted else None]
         prepared = partial(_on_anomalies, kernel, precise, transposed)
         return self.runner.run(prepared, self.matrix, points=[*known, *points], over_time=transposed, **options)
+
+    def at(self, rows: HostArray) -> Anomalies:
+        """Those of the rising `rows` alone, for passes."""
+        known = [self.mean, self.remainder, self.scale]
+        mean, remainder, scale = (None if values is None else take(values, rows) for values in known)
+        matrix = self.matrix.at(self.matrix.rows.keep(rows))
+        return replace(self, matrix=matrix, mean=mean, remainder=remainder, scale=scale, varies=None)
 
     def rows(self, index: HostArray, *, weighted: bool = True) -> Array:
         """The rows `index` of D, in double precision."""

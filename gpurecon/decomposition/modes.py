@@ -54,6 +54,8 @@ class Decomposition:
     method: str
     excess_error: float = 0.0
     """By what share the projection error is estimated to exceed the least possible."""
+    weights: Array | None = None
+    """(M, r), if known: the sums of the snapshots that give all resolved modes, formed or not."""
 
     def oriented(self, count: int) -> Decomposition:
         """The first `count` modes, each turned in place until it has a positive product with one fixed vector.

@@ -50,7 +50,9 @@ def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None, precise:
         left = orthonormalized(left, None if is_wide else anomalies.scale, anomalies.runner)
     if is_wide:
         left, right = unweighted(right[:, :count].mT, double(left).mT / values, anomalies), double(left).mT
-    return Decomposition(left, values[:, None] * adjoint(right[:, :count]), spectrum, "snapshots")
+    found = Decomposition(left, values[:, None] * adjoint(right[:, :count]), spectrum, "snapshots")
+    resolved = anomalies.runner.home.asarray(spectrum.values[: spectrum.resolved])
+    return found if is_wide else replace(found, weights=right[:, : spectrum.resolved] / resolved)
 
 
 def _ever_better(

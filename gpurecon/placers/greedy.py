@@ -115,9 +115,7 @@ def _pooled(rule: Rule, candidates: Candidates, constraints: Constraints, picker
             steps, margin = count - done, 16 * epsilon(priority) * reference
         else:
             # Scores move too much for a bound. Keep the best of each neighbourhood, and look again ever less often.
-            # The best of all come too, as good sites may lie side by side and yet tell different things.
-            pool_size = candidates.shortlists.pool
-            sites = np.union1d(_best_of_each_run(priority, pool_size), to_host(largest(priority, pool_size // 4)))
+            sites = best_of_each_stretch(priority, candidates.shortlists.pool)
             steps, margin = min(count - done, max(10, 4 * done)), -math.inf
         values = to_host(take(priority, sites))
         sites = sites[values > -math.inf]
@@ -133,9 +131,14 @@ def _pooled(rule: Rule, candidates: Candidates, constraints: Constraints, picker
         state = rule.downdate(state, xp.concat(directions, axis=-2), candidates) if is_needed else None
 
 
-def _best_of_each_run(priority: Array, n_runs: int) -> HostArray:
+def best_of_each_stretch(priority: Array, count: int) -> HostArray:
+    """Rising: the best site in each of `count` stretches. A quarter as many of the best of all come too, as good sites
+    may lie side by side and yet tell different things."""
     backend, size = backend_of(priority), priority.shape[0]
-    length = -(-size // n_runs)
+    if size <= count:
+        return np.arange(size)
+    length = -(-size // count)
     padding = backend.zeros(-size % length, priority.dtype) - math.inf
-    runs = backend.xp.reshape(backend.xp.concat([priority, padding]), (-1, length))
-    return to_host(backend.xp.argmax(runs, axis=1)) + np.arange(0, size, length)
+    stretches = backend.xp.reshape(backend.xp.concat([priority, padding]), (-1, length))
+    best = to_host(backend.xp.argmax(stretches, axis=1)) + np.arange(0, size, length)
+    return np.union1d(best, to_host(largest(priority, count // 4)))

@@ -67,9 +67,14 @@ class WeightedModes:
         return self.kept.modes[:count, :], self.kept.coefficients[:count, :]
 
 
+def whitening(values: HostArray, n_sensors: int) -> HostArray:
+    """The squares of singular `values` over that of the one after `n_sensors`, but no more than 1."""
+    return np.minimum(values / (values[min(n_sensors, len(values) - 1)] or values[values > 0][-1]), 1) ** 2
+
+
 def _leverage(modes: Array, scale: Array | None, values: HostArray, n_sensors: int) -> HostArray:
-    runner, weights = Runner.beside(modes), np.minimum(values / values[min(n_sensors, len(values) - 1)], 1) ** 2
-    shared = [runner.home.asarray(weights, real_dtype(modes))]
+    runner = Runner.beside(modes)
+    shared = [runner.home.asarray(whitening(values, n_sensors), real_dtype(modes))]
     return to_host(runner.run(_leverage_block, None, points=[modes, scale], shared=shared, combine=["join"])[0])
 
 

@@ -108,6 +108,13 @@ class CandidateSet:
             else self.space.encoded_noise(at_least_zero(self.space.at_rows(noise, "noise"), "noise"))
         )
 
+    @property
+    def noise_variance(self) -> HostArray | None:
+        """(n,): its square, in the weighted space."""
+        if self.noise is None:
+            return None
+        return (self.noise * (1.0 if self.space.scale is None else to_host(self.space.scale))) ** 2
+
     def measured(self, values: Array) -> Array:
         """From (..., n) at the field's rows to the measured ones."""
         rows = self.space.field_rows
@@ -120,10 +127,8 @@ class CandidateSet:
 
     def on_modes(self, modes: Array, std: Array | None = None) -> Candidates:
         """What a placer sees of weighted `modes` (..., K, n), whose coefficients have the deviations `std`."""
-        sites, variance = self.space.sites, None
-        if self.noise is not None:
-            scale = 1.0 if self.space.scale is None else to_host(self.space.scale)
-            variance = sites.arrange(self.space.runner.home.asarray((self.noise * scale) ** 2))
+        sites, variance = self.space.sites, self.noise_variance
+        variance = None if variance is None else sites.arrange(self.space.runner.home.asarray(variance))
         seen = Candidates(sites.arrange(self.measured(modes)), sites.probes, std, variance, self.options.seed)
         return seen if self.is_whole_field else replace(seen, n_rows=modes.shape[-1])
 
