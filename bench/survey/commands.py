@@ -1,5 +1,6 @@
 """The commands, each in a new process on a NetCDF file, beside the plain scripts of `bench.scripts`."""
 
+import compileall
 import subprocess
 import sys
 import time
@@ -34,6 +35,8 @@ class Process:
 
 
 def _pair(name, ours, theirs):
+    # As an installer does. In a checkout where Python may not cache its bytecode, each command would compile gpurecon.
+    compileall.compile_dir(gr.__path__[0], quiet=1)
     return Process(["gpurecon", name, *ours]), {"a plain script": Process(["bench.scripts", name, *theirs])}
 
 
