@@ -56,6 +56,16 @@ def halves_by_phase(cycle: Cycle, clock: Clock) -> HostArray | None:
     return halves / halves.sum(axis=1, keepdims=True) if halves.sum(axis=1).min() > 0.5 else None
 
 
+def effective_size(residuals: HostArray) -> float:
+    """T over the integrated autocorrelation time of `residuals` (T,), summed up to the first lag that is not positive.
+
+    They keep their mean, since a bias is the most lasting error of all.
+    """
+    products = np.correlate(residuals, residuals, "full")[len(residuals) - 1 :].real
+    positive = products[: np.argmax(np.append(products, 0) <= 0)]
+    return len(residuals) / (float(2 * positive.sum() / positive[0] - 1) if len(positive) else 1.0)
+
+
 @dataclass(frozen=True)
 class Calibration:
     """The corrections that make bars from few residuals cover what they should."""

@@ -17,7 +17,7 @@ from ..linalg.rank import TINY
 from ..training.domain import Domain
 from ..training.space import Space
 from .design import Design
-from .error_bars import Calibration, ErrorBars
+from .error_bars import Calibration, ErrorBars, effective_size
 from .modes import WeightedModes
 from .seasons import Seasons
 
@@ -90,9 +90,13 @@ def fitted_outputs(
     flattery = validation.of_field(design.mse) / (validation.of_field(design.flattered_mse) or 1.0)
     mse = np.where(question.shares > 0, design.mse, design.flattered_mse * flattery)
     mse = np.maximum(mse, design.flattered_mse) * design.learning
-    expected = rmse(mse)
+    # The folds work in double precision. The model does not beat the rounding of one value of the data.
+    sizes = np.array([np.hypot(abs(output.mean), output.spread) for output in question.outputs])
+    expected = np.maximum(rmse(mse), sizes * sample.training.anomalies.epsilon / 4)
+    # What dozens of sensors leave of one number is mostly a slow drift, of which a record holds few instances.
+    counts = [min(degrees, effective_size(residuals)) for residuals in _residuals(design)]
     known = ErrorBars(
-        expected * Calibration().widening(degrees),
+        expected * np.array([Calibration().widening(count) for count in counts]),
         expected,
         rmse(replace(validation, harmonics=seasons.harmonics).baseline()),
         to_host(errors.readings_root),
@@ -114,3 +118,12 @@ def fitted_outputs(
         (np.abs(series - on_modes.T @ courses) ** 2).sum(axis=1) / degrees_left,
         (degrees + sample.training.degrees) / 2,
     )
+
+
+def _residuals(design: Design) -> HostArray:
+    """(O, T): those behind `design.mse`, fold after fold."""
+    validation, estimator, parts = design.validation, design.estimator, []
+    for trial in validation.trials(design.placement or design.sensors):
+        prediction = estimator.predict_held_out(validation.inside_modes(estimator, trial.split))
+        parts.append([to_host(prediction.residuals(output))[0] for output in trial.outputs])
+    return np.hstack(parts)
