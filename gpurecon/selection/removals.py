@@ -7,14 +7,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backend import HostArray, to_host
+from ..estimators.history import History
 from ..estimators.points import Points
 from ..estimators.protocol import Estimator, Split
+from ..fields.indices import SiteIndex
 from ..linalg.basics import adjoint, conj, real, squared
+from ..linalg.rank import TINY
 from ..placers import PLACERS, Constraints
 from ..sensors.point_sensors import PointSensors
 from .cross_validation import CrossValidation
 from .design import Design
+from .history import with_history
 from .placement import Placement
+
+# The caller's number of past steps is for a few sensors. Where it gives more values than these, tuning chooses one.
+_MOST_VALUES = 2048
+_MOST_TUNINGS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +51,36 @@ def removals(design: Design, untuned: Estimator, expected: HostArray) -> Removal
     network = candidates.sensors_at(sample.sites[order], n_removed)
     if not validation.has_enough:
         return Removals(network, np.full((n_removed + 1, len(expected)), np.nan))
-    sensors = sample.seen_by(network)
-    estimator = validation.tuned(untuned, sensors)
-    is_gone = network.channel_sensors >= np.arange(len(kept), network.size + 1)[:, None]
-    rmse = sample.question.rmse(_mse_without(validation, estimator, sensors, is_gone))
+    if design.instant is None:
+        sensors = sample.seen_by(network)
+        is_gone = network.channel_sensors >= np.arange(len(kept), network.size + 1)[:, None]
+        mse = _mse_without(validation, validation.tuned(untuned, sensors), sensors, is_gone)
+    else:
+        mse = _mse_with_history(design, untuned, sample.sites[order])
+    rmse = sample.question.rmse(mse)
     # Sites that were chosen on this record flatter it, and the more so the fewer of the list they are.
     ratios = np.divide(expected, rmse[0], out=np.ones(len(expected)), where=rmse[0] > 0)
     return Removals(network, rmse * ratios ** np.linspace(1, 0, len(rmse))[:, None])
+
+
+def _mse_with_history(design: Design, untuned: Estimator, sites: SiteIndex) -> HostArray:
+    """For the first so many of `sites`, from the design's own to all.
+
+    A window and its kernels suit one network, so a sensor that is gone is not as good as down. They are tuned again for
+    some of the sizes, and the error is interpolated between those.
+    """
+    assert design.instant is not None
+    assert isinstance(design.estimator, History)
+    validation, least, n_past = design.instant.validation, design.observation.size, design.estimator.n_past
+    counts = np.unique(np.geomspace(least, len(sites), _MOST_TUNINGS).round().astype(int))
+    designs, sample = [design], validation.sample
+    for count in counts[1:].tolist():
+        instant = Design.tuned(validation, sample.candidates.sensors_at(sites[:count]), untuned, None)
+        n_channels = instant.sensors.values.shape[0]
+        designs.append(with_history(instant, n_past if n_past and n_past * n_channels <= _MOST_VALUES else True))
+    logs = np.log([one.flattered_mse * one.learning + TINY for one in designs])
+    sizes = np.log(np.arange(least, len(sites) + 1))
+    return np.exp(np.transpose([np.interp(sizes, np.log(counts), of_target) for of_target in logs.T]))
 
 
 def _mse_without(validation: CrossValidation, estimator: Estimator, sensors: Points, is_gone: HostArray) -> HostArray:

@@ -133,3 +133,16 @@ def test_the_map_marks_each_site(network):
 def test_mistakes_get_clear_errors(network, options, words):
     with pytest.raises(ValueError, match=words):
         gr.fit(network[0][:, :50], 3, coords=network[1], **options)
+
+
+def test_the_table_counts_the_history(rng):
+    """A random signal drifts along a line, so a sensor's past tells all that is downstream of it."""
+    signal = np.convolve(rng.normal(size=350), np.hanning(6), "valid")
+    field = np.lib.stride_tricks.sliding_window_view(signal, 32)[:, ::-1].T
+    options = {"time_axis": 1, "history": 6, "noise": 0.1}
+    model = gr.fit(field, 2, candidates=np.arange(0, 32, 3), **options)
+    table = model.sensor_table()
+    assert table["rmse_after"][2] == pytest.approx(model.expected_rmse)
+    for count in (4, 6, 9):
+        trial = gr.fit(field, count, existing=table["index"][:count].to_numpy(), **options)
+        assert table["rmse_after"][count] == pytest.approx(trial.expected_rmse, rel=0.15)
