@@ -18,11 +18,13 @@ from .region import Region
 _BOX = re.compile(r"(?:([^=:]+):)?([^=:]+=[^=]*(?:,[^=:]+=[^=]*)*)")
 
 
-def question_paths(question: Question) -> list[Path]:
-    """The files that the options name."""
+def question_paths(question: Question) -> list[str]:
+    """The files that the options name, as they are spelt there."""
     texts = [*_outputs(question).values(), question.focus or ""]
-    paths = [map_path(text) for text in texts if _is_file(text)]
-    return [*paths, *([question.candidates] if question.candidates else [])]
+    maps = [
+        file_and_variable(text)[0] for text in texts if _is_file(text) or (":" in text and not _BOX.fullmatch(text))
+    ]
+    return [str(path) for path in (*maps, question.candidates) if path]
 
 
 def question_keywords(question: Question, site: Site, data: Data, fields: Fields) -> dict[str, Any]:

@@ -35,10 +35,10 @@ def method_keywords(method: Method, of_solver: SolverOptions) -> dict[str, Any]:
     return {name: value for name, value in keywords.items() if value is not None}
 
 
-def site_paths(site: Site) -> list[Path]:
-    """The files that the options name."""
+def site_paths(site: Site) -> list[str]:
+    """The files that the options name, as they are spelt there."""
     maps = [file_and_variable(text)[0] for name in _MAPS if (text := getattr(site, name))]
-    return [Path(path) for path in (*maps, site.existing) if path]
+    return [str(path) for path in (*maps, site.existing) if path]
 
 
 def site_keywords(site: Site, fields: Fields, measured: Fields | None = None) -> dict[str, Any]:

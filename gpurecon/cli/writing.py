@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from ..files.atomic import atomic, check_target
+from ..files.atomic import PathLike, atomic, check_target
 
 Stage = Callable[[str], Path]
 """Gives the temporary path at which to write the file of a name."""
 
 
-def check_file(path: Path, suffixes: Sequence[str], force: bool, inputs: Sequence[Path]) -> None:
+def check_file(path: Path, suffixes: Sequence[str], force: bool, inputs: Sequence[PathLike]) -> None:
     if path.is_dir() or path.suffix not in suffixes:
         kind = "a folder" if path.is_dir() else "of another kind"
         raise ValueError(f"--out {path} is {kind}; name a file that ends in {' or '.join(suffixes)}")
@@ -19,7 +19,7 @@ def check_file(path: Path, suffixes: Sequence[str], force: bool, inputs: Sequenc
     _check_writable(path.resolve().parent, path)
 
 
-def check_folder(folder: Path, names: Sequence[str], force: bool, inputs: Sequence[Path]) -> None:
+def check_folder(folder: Path, names: Sequence[str], force: bool, inputs: Sequence[PathLike]) -> None:
     """The folder may be new, or hold other files than `names`."""
     if not folder.exists():
         check_target(folder, overwrite=False)

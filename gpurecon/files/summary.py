@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray
 
-from ..roles import PART_OF
+from ..roles import PART_OF, named_by
 from ..roles.dates import decode_times
 from .atomic import PathLike
 from .formats import Stored
@@ -65,12 +65,13 @@ def describe(paths: PathLike | Iterable[PathLike], *, time_axis: int | str | Non
             continue
         sizes = dict(zip(array.dims or layout.dims, array.shape, strict=True))
         count = (summary.n_snapshots or 0) + sizes.get(layout.time, 1)
+        projections = named_by(array, "grid_mapping")
         summaries[name] = replace(
             summary,
             shape=tuple(count if dim == layout.time else size for dim, size in sizes.items()),
             time_dim=layout.time,
             n_snapshots=count,
-            coordinates=tuple(layout.positions),
+            coordinates=tuple(key for key in layout.positions if key not in projections),
         )
         if layout.times is not None and (known := layout.times[layout.times.notnull()]).size:
             decoded = decode_times(known).values

@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import gpurecon as gr
+from gpurecon.cli.outcome import Outcome
 
 
 @pytest.fixture
@@ -81,3 +82,22 @@ def test_a_mask_as_focus_and_output(gpurecon, sea):
     assert facts["focus"] == "a part of sst"
     assert "could" not in Path("plan/report.html").read_text()
     assert "no outputs" not in gpurecon("reconstruct sea.nc --sensors 3 --hold-out 0.2 --focus lat=0:50").err
+
+
+def test_the_report_names_files_without_their_folders(gpurecon, sea, monkeypatch):
+    shown = []
+    monkeypatch.setattr("gpurecon.cli.plan.write_plan", lambda *given: shown.append(given[-1]) or Outcome({}, []))
+    Path("a=b/c").mkdir(parents=True)
+    (sea[0].drop_vars("time") > 0).astype(int).rename("wet").to_netcdf("a=b/c/mask.nc")
+    pd.DataFrame({"name": ["0/165", "N/S", "x"], "lat": [0, 10, 20], "lon": 165}).to_csv("a=b/sites.csv", index=False)
+    files = "--candidates a=b/sites.csv --allowed ./a=b//c/mask.nc:wet --output K/day=a=b/c/mask.nc:wet"
+    gpurecon.json(f"prune sea.nc {files} --keep N/S --focus K/day --span 2020-01-02/2020-01-23 --sensors 2 --out plan")
+    files = {
+        "data": "sea.nc",
+        "--candidates": "sites.csv",
+        "--allowed": "mask.nc:wet",
+        "--outputs": "K/day=mask.nc:wet",
+    }
+    assert (
+        shown[0].items() >= (files | {"--keep": "N/S", "--focus": "K/day", "--span": "2020-01-02/2020-01-23"}).items()
+    )

@@ -282,6 +282,8 @@ def test_flags_outside_the_valid_range_are_missing(kind, declared):
 def test_the_projection_survives(waves):
     crs = {"grid_mapping_name": "polar_stereographic", "straight_vertical_longitude_from_pole": -45.0}
     write("a.nc", crs=("", 0, crs), ice=("time y x", waves(12, 5, 6), {"grid_mapping": "crs"}))
+    assert not describe("a.nc").variables[0].coordinates
+    assert "crs" in describe("a.nc").others
     for given in ("a.nc", xr.load_dataset("a.nc"), xr.load_dataset("a.nc", decode_coords="all")["ice"]):
         gr.fit(given, 4).save("m.npz")
         model = gr.load("m.npz")

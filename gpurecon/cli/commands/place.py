@@ -1,12 +1,11 @@
 """`gpurecon place` and `gpurecon prune`."""
 
-import re
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from ...api.fit import fit
-from ...files.sources import find_sources
+from ...files.sources import TABLES, find_sources
 from ..options import Data, Force, Machine, Method, Question, Site, SolverOptions, listed, option
 from ..outcome import Outcome, of_files
 from ..writing import check_folder, staged
@@ -72,8 +71,9 @@ def _planned(
     from .. import asking, fitting, plan, reading
 
     keywords = fitting.method_keywords(how, of_solver) | machine.keywords | data.keywords
-    paths = reading.paths_of(data.files)
-    check_folder(out, plan.NAMES, force, [*paths, *fitting.site_paths(site), *asking.question_paths(question)])
+    named = [name for name in listed(data.coords) if name.lower().endswith(TABLES)]
+    named += [*fitting.site_paths(site), *asking.question_paths(question)]
+    check_folder(out, plan.NAMES, force, [*reading.paths_of(data.files), *named])
     plan.refuse_filled_template(out)
     fields = reading.open_fields(data)
     keywords |= asking.question_keywords(question, site, data, fields)
@@ -83,31 +83,29 @@ def _planned(
     with reading.computing(data, inside) as (snapshots,):
         model = fit(snapshots, **keywords)
         title = f"{model.observation.size} sensors for {', '.join(map(str, fields.inside))}"
-        settings = _settings(data, asdict(how) | of_solver | asdict(question) | asdict(site) | {"keep": keep or None})
+        others = asdict(how) | of_solver | asdict(question) | asdict(site) | {"keep": keep or None}
         with staged(out, force) as (stage, written):
-            outcome = plan.write_plan(stage, model, snapshots, keywords, title, settings)
+            outcome = plan.write_plan(stage, model, snapshots, keywords, title, _settings(data, others, named))
     for path in {out / plan.GEOJSON, out / plan.VTP} - set(written):
         # It would show the sensors of the result that was replaced.
         path.unlink(missing_ok=True)
     return outcome + of_files(written)
 
 
-def _settings(data: Data, others: dict[str, Any]) -> dict[str, str]:
-    """The options as typed. A page may be passed on, so it names files without their folders."""
+def _settings(data: Data, others: dict[str, Any], named: list[str]) -> dict[str, str]:
+    """The options as typed. A page may be passed on, so the data and the `named` files lose their folders."""
     paths = [source.path.resolve() if source.path.is_dir() else source.path for source in find_sources(data.files)]
     names = paths[0].name if len(paths) == 1 else f"{len(paths)} files, {paths[0].name} to {paths[-1].name}"
     given = asdict(data) | others | {"files": None, "scheduler": None}
     return {"data": names} | {
-        f"--{name.replace('_', '-')}": ",".join(map(_without_folders, value if isinstance(value, list) else [value]))
+        f"--{name.replace('_', '-')}": _without_folders(value, named)
         for name, value in given.items()
         if value is not None and value is not False
     }
 
 
-def _without_folders(value: Any) -> str:
-    """Of a path, or of NAME=PATH."""
-    return (
-        Path(value).name
-        if isinstance(value, Path)
-        else re.sub(r"^([^=/\\]*=)?(?![\d:T-]+/[\d:T-]*$).*[/\\]", r"\1", str(value))
-    )
+def _without_folders(value: Any, paths: list[str]) -> str:
+    text = ",".join(value) if isinstance(value, list) else str(value)
+    for path in sorted(paths, key=len, reverse=True):
+        text = text.replace(path, Path(path).name or path)
+    return text
