@@ -51,22 +51,31 @@ def array():
     return sst, sites, (abs(sst.lat) <= 5) & (sst.lon >= 190) & (sst.lon <= 240)
 
 
+def by_quarters(field, box, count, **options):
+    """The RMSE of the mean over `box`, the expected one, and the cover. Each quarter is estimated from the others."""
+    time, latitude, longitude = field.dims
+    areas = np.cos(np.deg2rad(field[latitude].astype(float)))
+    truth, found = field.where(box).weighted(areas).mean([latitude, longitude]).values, np.zeros((3, len(field)))
+    for unseen in np.array_split(np.arange(len(field)), 4):
+        model = gr.fit(field.drop_isel({time: unseen}), count, outputs={"index": box}, **options)
+        values, std = model.predict_outputs(model.measure(field[unseen]), return_std=True)
+        found[:, unseen] = np.broadcast_arrays(values["index"], std["index"], model.expected_rmse["index"])
+    return rms(found[0] - truth), rms(found[2]), cover(found[0], found[1], truth)
+
+
 def moorings():
     """The error of the index. Each quarter of ERSST's 128 months in turn is estimated from the other three."""
     sst, sites, box = array()
-    index = sst.where(box).weighted(np.cos(np.deg2rad(sst.lat))).mean(["lat", "lon"]).values
     for count in (1, 3, 6, 15, 40):
-        row = []
-        for focus in (None, "nino34"):
-            found = np.zeros((3, len(sst)))
-            for unseen in np.split(np.arange(len(sst)), 4):
-                model = gr.fit(
-                    sst.drop_isel(time=unseen), count, candidates=sites, outputs={"nino34": box}, focus=focus
-                )
-                values, std = model.predict_outputs(model.measure(sst[unseen]), return_std=True)
-                found[:, unseen] = np.broadcast_arrays(values["nino34"], std["nino34"], model.expected_rmse["nino34"])
-            row += [rms(found[0] - index), rms(found[2]), cover(found[0], found[1], index)]
-        yield count, *row
+        plain, focused = (by_quarters(sst, box, count, candidates=sites, focus=focus) for focus in (None, "index"))
+        yield count, *plain, *focused
+
+
+def anywhere():
+    """The same with a focus, and sensors that may go anywhere."""
+    sst, _, box = array()
+    for count in (3, 6, 10, 20, 40, 80):
+        yield count, *by_quarters(sst, box, count, focus="index")
 
 
 def pruning():
@@ -148,6 +157,7 @@ def scale():
 TABLES = {
     taps: ["Reynolds number", "no focus", "cover", "focus", "cover", "focus, noise 0.001", "cover"],
     moorings: ["kept", "no focus", "expected", "cover", "focus", "expected", "cover"],
+    anywhere: ["sensors", "RMSE", "expected", "cover"],
     pruning: ["kept", "pruning", "fit"],
     subsets: ["median", "worst of 20"],
     ships: ["reports", "analyse", "30 modes", "cover", "seconds a month"],

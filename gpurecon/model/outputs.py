@@ -31,7 +31,7 @@ def output_values(outputs: FittedOutputs, estimate: Estimate, outages: Outages |
     if outages is None:
         return values
     if (screened := estimate.screened) is not None:
-        # Calm readings narrow the bars of the field. They tell nothing of a drift in what the sensors miss of an output.
+        # Calm readings narrow the field's bars, but do not rule out a drift in what the sensors miss of an output.
         estimate = replace(estimate, screened=screened._replace(widening=np.maximum(screened.widening, 1)))
     tables = outputs.space.tables(standard_errors(outages, estimate))
     return [*values, np.concatenate([table.array for table in tables])]

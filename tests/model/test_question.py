@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.signal
 import xarray as xr
 
 import gpurecon as gr
@@ -78,6 +79,26 @@ def test_a_box_is_the_mean_of_the_field_and_its_figures_hold(line, put, options)
         assert 0.75 < rms(values[name] - true) / model.expected_rmse[name] < 1.25
         assert 0.88 < np.mean(np.abs(values[name] - true) < 1.96 * std[name]) < 0.995
         assert model.baseline_rmse[name] == pytest.approx(true.std(), rel=0.2)
+
+
+def test_the_bars_of_an_output_allow_for_a_slow_drift(rng):
+    """The readings change at random, and what they miss of the output lasts for a third of the record."""
+    covers = []
+    for _ in range(60):
+        field, drift = low_rank(rng, (90, 330), 3) + 0.01 * rng.normal(size=(90, 330)), rng.normal(size=630)
+        series = field[0] + scipy.signal.lfilter([0.1], [1, -0.95], drift)[300:]
+        model = gr.fit(field[:, :60], 3, outputs={"index": series[:60]}, focus="index")
+        values, std = model.predict_outputs(field[model.sensors, 60:], return_std=True, check=False)
+        covers.append(np.mean(np.abs(values["index"] - series[60:]) < 1.96 * std["index"]))
+    assert 0.87 < np.mean(covers) < 0.99
+
+
+def test_an_output_is_no_surer_than_the_data_are_precise(line):
+    train, test = (values.astype(np.float32) for values in line[:2])
+    read = [0, 100, 200]
+    model = gr.fit(train, 3, existing=read, outputs={"mean": np.isin(np.arange(300), read)}, focus="mean")
+    errors = model.predict_outputs(test[read], check=False)["mean"] - test[read].mean(axis=0, dtype=float)
+    assert rms(errors) < model.expected_rmse["mean"] < 1e-6
 
 
 def test_a_series_is_not_harmed_by_a_taper(rng):
