@@ -58,7 +58,7 @@ class Problem:
         candidates, measurement = CandidateSet(training.space, options, training.is_eligible), None
         if options.measurement is None:
             sees_all = options.basis is None and options.placer_entry.sees == "all"
-            may_preselect = sees_all and Preselection.suits(question, candidates)
+            may_preselect = sees_all and Preselection.suits(training, options)
             counts = Counts(options, candidates.n_existing, candidates.n_open, training.space.rows.size, may_preselect)
             asked = options.n_sensors or max(counts.least, 1)
             candidates.check_count(asked if must_fit else min(asked, max(counts.most, 1)))
@@ -78,7 +78,7 @@ class Problem:
         if counts.may_preselect and found.weights is not None and n_sensors > counts.least:
             weights = found.weights[:, : min(found.weights.shape[1], counts.most_seen)]
             if weights.shape[1] > modes.rank:
-                preselection, n_seen = Preselection(training, candidates, modes, weights, n_sensors), weights.shape[1]
+                preselection, n_seen = Preselection(question, candidates, modes, weights, n_sensors), weights.shape[1]
                 leverage = preselection.leverage
         sample = Sample(question, candidates, n_sensors, leverage, given and given.patterns)
         timeline = Timeline(
@@ -113,10 +113,8 @@ class Problem:
 
     def _sensors(self, placement: Placement) -> Observation:
         sample = self.validation.sample
-        if self.preselection is not None:
-            sites = self.preselection.place(placement)
-        else:
-            sites = placement.on_all_sites(self.candidates, self.modes, sample.focus if sample.question.focus else None)
+        focus = sample.focus if sample.question.focus else None
+        sites = placement.on_all_sites(self.candidates, self.modes, focus, preselection=self.preselection)
         if self.must_fit:
             self.candidates.check_placed(sites, placement.count)
         return self.candidates.sensors_at(sites)

@@ -22,6 +22,7 @@ from ..placers.relevance import steered
 from ..sensors.candidates import CandidateSet
 from .fold_modes import FoldModes
 from .modes import WeightedModes
+from .preselection import Preselection
 
 _SEASON_KEPT = 0.5
 
@@ -37,25 +38,37 @@ class Placement:
     noise_share: float = Candidates.noise_share
 
     def on_all_sites(
-        self, candidates: CandidateSet, modes: WeightedModes, focus: Points | None = None, seed: int | None = None
+        self,
+        candidates: CandidateSet,
+        modes: WeightedModes,
+        focus: Points | None = None,
+        seed: int | None = None,
+        preselection: Preselection | None = None,
     ) -> SiteIndex:
         """Fewer than `count` if no more fit. `seed` replaces that of the options."""
-        constraints, sites = candidates.constraints_for(self.placer), None
-        if candidates.listed is not None:
-            constraints = constraints.subset(sites := np.sort(candidates.listed.sites))
+        sites = None if candidates.listed is None else np.sort(candidates.listed.sites)
+
+        def focused(seen: Candidates, courses: Array = modes.coefficients) -> Candidates:
+            if focus is None or seen.std is None:
+                return seen
+            in_modes = regression(focus.summed(focus.values), courses[: seen.std.shape[0], :])
+            return replace(seen, focus=_fewest_rows(in_modes.mT))
 
         def seen_on(patterns: Array, std: Array | None = None) -> Candidates:
-            seen = candidates.on_modes(patterns, std)
-            if focus is not None and std is not None:
-                courses = modes.coefficients[: std.shape[0], :]
-                seen = replace(seen, focus=_fewest_rows(regression(focus.summed(focus.values), courses).mT))
+            seen = focused(candidates.on_modes(patterns, std))
             return seen if sites is None else seen.subset(sites)
 
-        if modes.given is None or self.placer.sees == "all":
+        if preselection is not None:
+            in_focus = None if focus is None else focused(candidates.on_modes(*modes.leading(modes.rank)))
+            sites = preselection.sites(in_focus)
+            seen = focused(preselection.at(sites), preselection.coefficients).leading(self.n_modes)
+        elif modes.given is None or self.placer.sees == "all":
             seen = seen_on(*modes.leading(self.n_modes))
         else:
             scale = candidates.field.scale
             seen = seen_on(modes.given.patterns * (1 if scale is None else scale))
+        constraints = candidates.constraints_for(self.placer)
+        constraints = constraints if sites is None else constraints.subset(sites)
         is_short = candidates.is_short_list(has_focus=focus is not None)
         seen = replace(seen, seed=seen.seed if seed is None else seed, is_short_list=is_short)
         with small_algebra(seen.modes):

@@ -11,11 +11,11 @@ N_POINTS, N_TRAIN = 8_000, 230
 
 @pytest.fixture
 def preselected(monkeypatch):
-    """Makes small fields count as large, and lists each Preselection that places."""
-    used, place = [], Preselection.place
+    """Makes small fields count as large, and lists the sites of each preselection."""
+    used, at = [], Preselection.at
     monkeypatch.setattr(Preselection, "fewest_rows", 0)
     monkeypatch.setattr(Preselection, "n_stretches", 400)
-    monkeypatch.setattr(Preselection, "place", lambda self, placement: used.append(self) or place(self, placement))
+    monkeypatch.setattr(Preselection, "at", lambda self, sites: used.append(sites) or at(self, sites))
     return used
 
 
@@ -35,7 +35,7 @@ def among_all(monkeypatch, *args, **options):
 def test_the_error_is_that_of_a_search_of_all_sites(preselected, monkeypatch, ocean, put):
     train, test = ocean[:, :N_TRAIN], ocean[:, N_TRAIN:]
     model = gr.fit(put(train), 20)
-    assert len(preselected[0]._sites) < N_POINTS / 7
+    assert len(preselected[0]) < N_POINTS / 7
     assert model.score(put(test)).rmse < 1.02 * among_all(monkeypatch, train, 20).score(test).rmse
 
 
@@ -72,9 +72,8 @@ def test_a_faint_patch_of_fine_structure_is_seen(preselected, rng):
     courses = np.linalg.qr(rng.normal(size=(300, 230)))[0].T
     X = rng.normal(size=(N_POINTS, 200)) @ courses[:200]
     X[5000:5040] += 4 * rng.normal(size=(40, 30)) @ courses[200:]
-    gr.fit(X, 10)
-    assert preselected[0].modes.rank == 200
-    assert np.isin(np.arange(5000, 5040), preselected[0]._sites).all()
+    assert gr.fit(X, 10).basis.modes.shape[1] == 200
+    assert np.isin(np.arange(5000, 5040), preselected[0]).all()
 
 
 def test_streamed_from_a_file(preselected, ocean, tmp_path):
@@ -84,7 +83,29 @@ def test_streamed_from_a_file(preselected, ocean, tmp_path):
     assert len(preselected) == 2
 
 
-@pytest.mark.parametrize("options", [{"cost": 1 + np.arange(N_POINTS)}, {"focus": np.arange(N_POINTS) < 99}])
-def test_a_question_of_particular_sites_sees_them_all(preselected, ocean, options):
-    assert len(gr.fit(ocean, 4, **options).sensors) == 4
+@pytest.mark.parametrize("size", [12, 600])
+@pytest.mark.parametrize("is_output", [False, True])
+def test_a_focus_is_served_as_well_as_from_all_sites(preselected, monkeypatch, ocean, size, is_output):
+    box, train, test = abs(np.arange(N_POINTS) - 3000) < size // 2, ocean[:, :N_TRAIN], ocean[:, N_TRAIN:]
+    options = {"outputs": {"box": box}, "focus": "box"} if is_output else {"focus": box}
+
+    def error(model):
+        missed = (model.predict(model.measure(test), check=False) - test)[box]
+        return np.sqrt(np.mean((missed.mean(axis=0) if is_output else missed) ** 2))
+
+    assert error(gr.fit(train, 5, **options)) < 1.15 * error(among_all(monkeypatch, train, 5, **options))
+    assert preselected
+
+
+@pytest.mark.parametrize("options", [{"candidates": np.arange(5, 4000, 99)}, {"measured": "taps"}])
+def test_few_sites_give_the_same_sensors(preselected, monkeypatch, ocean, options, put):
+    data = {"taps": ocean[::40], "u": ocean} if "measured" in options else {"u": ocean}
+    found = gr.fit({name: put(values) for name, values in data.items()}, 5, time_axis=1, **options)
+    assert preselected
+    assert found.sensors.tolist() == among_all(monkeypatch, data, 5, time_axis=1, **options).sensors.tolist()
+
+
+@pytest.mark.parametrize("options", [{"cost": 1 + np.arange(N_POINTS)}, {"min_distance": 900}])
+def test_prices_and_spacing_need_all_sites(preselected, ocean, options):
+    assert len(gr.fit(ocean, 4, coords=np.arange(N_POINTS), **options).sensors) == 4
     assert not preselected
