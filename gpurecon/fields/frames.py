@@ -22,12 +22,8 @@ def numbers(table: Any) -> HostArray:
     """The values, with NaN for pandas' own missing value."""
     kinds = {dtype.kind for dtype in ([table.dtype] if table.ndim == 1 else table.dtypes)}
     if not kinds <= set("biufc"):
-        names = (
-            [table.name]
-            if table.ndim == 1
-            else [name for name, kind in table.dtypes.items() if kind.kind not in "biufc"]
-        )
-        raise TypeError(f"the table must hold numbers, but {names[0]!r} does not; make it the index, or leave it out")
+        name = table.name if table.ndim == 1 else next(n for n, one in table.dtypes.items() if one.kind not in "biufc")
+        raise TypeError(f"the table must hold numbers, but {name!r} does not; make it the index, or leave it out")
     values = table.to_numpy()
     return values if values.dtype != object else table.to_numpy(complex if "c" in kinds else float, na_value=np.nan)
 

@@ -106,14 +106,6 @@ def times_along(array: Any, dim: str | None, name: str) -> Times:
     }
 
 
-def joined_times(runs: Sequence[Times | None]) -> Times | None:
-    first = runs[0]
-    if len(runs) == 1 or first is None:
-        return first
-    shared = [key for key in first if all(run and key in run and run[key].ndim for run in runs)]
-    return {key: first[key].concat([run[key] for run in runs if run], first[key].dims[0]) for key in shared}
-
-
 def to_dataarray(values: Any, variable: Variable, dim: str | None, along: Times | None) -> Any:
     """`values` on the grid of `variable`, with `dim` in the place of time if they have that axis."""
     import xarray
@@ -158,8 +150,8 @@ def in_utc(label: Any, dims: tuple[str, ...]) -> Any:
 
     zone = getattr(label.dtype, "tz", None)
     values = label.values if zone is None or not label.ndim else label.to_index().tz_convert(None).to_numpy()
-    encoding = _calendar(label.encoding) | ({} if zone is None else {"zone": zone})
-    return xarray.Variable(dims, values, _without_bounds(label.attrs), encoding)
+    calendar = {key: value for key, value in label.encoding.items() if key == "calendar"}
+    return xarray.Variable(dims, values, _without_bounds(label.attrs), calendar | ({"zone": zone} if zone else {}))
 
 
 def in_own_zones(times: Times | None) -> Times:
@@ -174,7 +166,3 @@ def in_own_zones(times: Times | None) -> Times:
 
 def _without_bounds(attrs: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in attrs.items() if key != "bounds"}
-
-
-def _calendar(encoding: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in encoding.items() if key == "calendar"}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -78,8 +77,7 @@ class MeshWriter:
         check_series(path, overwrite, self.layout.inputs)
         root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
         collection, folder = ElementTree.SubElement(root, "Collection"), folder_of(path)
-        with ExitStack() as stack:
-            index, partial = (stack.enter_context(atomic(one, overwrite=overwrite)) for one in (path, folder))
+        with atomic(path, overwrite=overwrite) as index, atomic(folder, overwrite=overwrite) as partial:
             partial.mkdir()
             for step, (time, maps) in enumerate(zip(times.tolist(), steps, strict=True)):
                 for number, (key, mesh) in enumerate(self.filled(maps).items()):

@@ -28,11 +28,10 @@ def created(
     import netCDF4
     import xarray
 
-    times = times and {name: label if label.ndim else label.set_dims(name) for name, label in times.items()}
+    times = {name: label.set_dims(label.dims or name).copy(deep=False) for name, label in (times or {}).items()}
     # NetCDF has no time zones, so such dates are written in UTC.
-    times = times and {
-        n: xarray.Variable(t.dims, t.values, t.attrs, t.encoding | {"zone": None}) for n, t in times.items()
-    }
+    for label in times.values():
+        label.encoding.pop("zone", None)
     shells, variables = {}, with_labels(layout)
     for variable in variables:
         assert variable.labels is not None
@@ -42,7 +41,6 @@ def created(
     coordinates = shell.drop_vars(list(shells)).reset_coords()
     for label in coordinates.variables.values():
         label.attrs = _storable(label.attrs)
-        label.encoding.pop("zone", None)
     # xarray writes the coordinates and dates; the fields are then added empty.
     write_labelled(coordinates, path)
 

@@ -93,8 +93,7 @@ class Output:
         if Path(self.target).suffix == ".npy":
             return [self.layout.by_variable([np.load(path, mmap_mode="r")]) for path in self._paths]
         if Path(self.target).suffix == ".pvd":
-            times = self.times and {name: label for name, label in self.times.items() if label.ndim}
-            return [wrap(self.layout, tables, times, is_single=False) for tables in self._scratch]
+            return [wrap(self.layout, tables, self.times, is_single=False) for tables in self._scratch]
         import xarray
 
         # Closed, the file can be moved or replaced; xarray opens it again to read.

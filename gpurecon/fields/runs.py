@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,8 @@ class RunAxis:
         array: Any = max(data.values(), key=ndim, default=None) if isinstance(data, Mapping) else data
         if option is None and not labelled.is_dataarray(array):
             return None
-        shape, dims = (
-            tuple(getattr(array, "shape", None) or np.shape(array)),
-            getattr(array, "dims", ()) if labelled.is_dataarray(array) else (),
-        )
+        shape = tuple(getattr(array, "shape", None) or np.shape(array))
+        dims = array.dims if labelled.is_dataarray(array) else ()
         key = run_coordinate(array) if option is None else option
         if isinstance(key, int) and not isinstance(key, bool) and -len(shape) <= key < len(shape):
             if not dims:
@@ -54,14 +53,12 @@ class RunAxis:
         if self.name is None:
             before = (slice(None),) * self.position
             return [_each(data, lambda array, run=run: adopted(array)[(*before, run, ...)]) for run in range(self.size)]
-        picks = [{self.name: run} for run in range(self.size)]
-        return [
-            _each(data, lambda array, pick=pick: array.isel(pick, drop=True, missing_dims="ignore")) for pick in picks
-        ]
+        picked = (methodcaller("isel", {self.name: run}, drop=True, missing_dims="ignore") for run in range(self.size))
+        return [pick(data) if labelled.is_dataset(data) else _each(data, pick) for pick in picked]
 
     def restored(self, result: Any, time_axis: int | str) -> Any:
         """`result`, whose runs follow each other along `time_axis`, with this axis again."""
-        return _each(result, lambda array: self._unjoined(array, time_axis), whole_dataset=False)
+        return _each(result, lambda array: self._unjoined(array, time_axis))
 
     def _unjoined(self, array: Any, time_axis: Any) -> Any:
         if self.name is None:
@@ -75,22 +72,16 @@ class RunAxis:
         runs = [array.isel({time_axis: slice(run * length, (run + 1) * length)}) for run in range(self.size)]
         joined = xarray.concat(runs, self.name, coords="minimal", compat="override", join="override")
         dims.insert(self.position, self.name)
-        return (
-            joined
-            if self.labels is None
-            else joined.assign_coords({self.name: (self.name, self.labels.values, self.labels.attrs)})
-        ).transpose(*dims)
+        if self.labels is not None:
+            joined = joined.assign_coords({self.name: (self.name, self.labels.values, self.labels.attrs)})
+        return joined.transpose(*dims)
 
 
 def ndim(array: Any) -> int:
     return int(array.ndim if hasattr(array, "ndim") else np.ndim(array))
 
 
-def _each(data: Any, change: Callable[..., Any], *, whole_dataset: bool = True) -> Any:
+def _each(data: Any, change: Callable[..., Any]) -> Any:
     if labelled.is_dataset(data):
-        return (
-            change(data)
-            if whole_dataset
-            else type(data)({name: change(array) for name, array in data.items()}, attrs=data.attrs)
-        )
+        return type(data)({name: change(array) for name, array in data.items()}, attrs=data.attrs)
     return type(data)({name: change(array) for name, array in data.items()}) if isinstance(data, dict) else change(data)

@@ -157,7 +157,10 @@ def joined_times(
     runs: list[labelled.Times | None], axis: RunAxis | None, layout: Layout, count: int
 ) -> labelled.Times | None:
     """Of all runs, one after another. If they came along a dimension, its labels say which each snapshot is from."""
-    times, labels = labelled.joined_times(runs), layout.variables[0].labels
+    times, labels = runs[0], layout.variables[0].labels
+    if len(runs) > 1 and times:
+        shared = [key for key in times if all(run and key in run and run[key].ndim for run in runs)]
+        times = {key: times[key].concat([run[key] for run in runs if run], times[key].dims[0]) for key in shared}
     if axis is None or axis.name is None or labels is None:
         return times
     import xarray

@@ -98,20 +98,18 @@ def open_series(paths: PathLike | Iterable[PathLike], name: str, **options: Any)
         return table.sel(station=columns[name.casefold()], drop=True)
     if sources[0].kind == "mesh":
         raise ValueError(f"{sources[0]} is a mesh, which holds no series; give {name} in a table, as FILE:COLUMN.")
-    shapes: list[tuple[int, ...]] = []
-    for source in (source for source in sources if not shapes):
+    for source in sources:
         with source.opened() as arrays:
             contents = Contents(source, arrays)
-            if key := contents.require(name) if source is sources[-1] else contents.find(name):
-                shapes, is_bare = [arrays[key].shape], arrays[key].dims is None
-    axis = int(np.argmax(shapes[0])) if is_bare and shapes[0] else None
+            if contents.find(name) or source is sources[-1]:
+                array = arrays[contents.require(name)]
+                break
+    axis = int(np.argmax(array.shape)) if array.dims is None and array.shape else None
     (series, *others) = open_field(paths, variables=[name], time_axis=axis, **options).values()
     kinds = roles.dimension_roles(series, options.get("axes") or {})
-    if others or (
-        (across := [dim for dim in series.dims if kinds[dim] not in ("time", "run")])
-        and any(series.sizes[dim] > 1 for dim in across)
-    ):
-        raise ValueError(f"{name} is a field of shape {shapes[0]}, not a series; give a box or a mask for its mean.")
+    across = [dim for dim in series.dims if kinds[dim] not in ("time", "run")]
+    if others or any(series.sizes[dim] > 1 for dim in across):
+        raise ValueError(f"{name} is a field of shape {array.shape}, not a series; give a box or a mask for its mean.")
     return series.squeeze(across, drop=True)
 
 

@@ -148,10 +148,8 @@ def together(records: list[Record]) -> xarray.Dataset:
                 f"{len(set(times) ^ set(known))} occur for only one of them."
             )
         fields[record.name], stored = field.variable, record.layout.positions | stored
-        labels, sizes = (
-            labels | {k: v for k, v in field.coords.variables.items() if k not in labels},
-            sizes | dict(field.sizes),
-        )
+        labels |= {key: label for key, label in field.coords.variables.items() if key not in labels}
+        sizes |= field.sizes
     return xarray.Dataset(fields, labels)
 
 

@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 """What a batch system and a closing terminal send."""
@@ -21,21 +21,17 @@ def handling(numbers: Sequence[int], handler: Callable[..., object]) -> Iterator
             signal.signal(number, earlier)
 
 
-@contextmanager
-def unwinding() -> Iterator[None]:
+def unwinding() -> AbstractContextManager[None]:
     """A signal that would end the process at once does so after the block has cleaned up."""
-    with _repeated_after([n for n in ENDING_SIGNALS if signal.getsignal(n) == signal.SIG_DFL], leave=True):
-        yield
+    return _repeated_after([n for n in ENDING_SIGNALS if signal.getsignal(n) == signal.SIG_DFL], leave=True)
 
 
-@contextmanager
-def uninterrupted() -> Iterator[None]:
+def uninterrupted() -> AbstractContextManager[None]:
     """A signal that would raise an exception does so after the block has finished.
 
     xarray needs this around NetCDF files: interrupted while it takes its locks, it waits for them forever.
     """
-    with _repeated_after([n for n in (signal.SIGINT, *ENDING_SIGNALS) if callable(signal.getsignal(n))], leave=False):
-        yield
+    return _repeated_after([n for n in (signal.SIGINT, *ENDING_SIGNALS) if callable(signal.getsignal(n))], leave=False)
 
 
 @contextmanager

@@ -99,7 +99,7 @@ def _settled_array(array: xarray.DataArray, given: Mapping[Any, str]) -> Any:
     roles = dimension_roles(array, given)
     dims = {role: dim for dim, role in roles.items()}
     if "version" in dims:
-        merged = lazy.mapped(partial(first_present, dim=dims["version"]), array.variable, removes=dims["version"])
+        merged = lazy.mapped(partial(_first_present, dim=dims["version"]), array.variable, removes=dims["version"])
         array = _like(array, merged)
     if "lead" in dims and "time" in dims:
         array = _by_valid_time(array, dims["time"], dims["lead"])
@@ -114,7 +114,7 @@ def _settled_array(array: xarray.DataArray, given: Mapping[Any, str]) -> Any:
     )
 
 
-def first_present(values: xarray.Variable, dim: Any) -> xarray.Variable:
+def _first_present(values: xarray.Variable, dim: Any) -> xarray.Variable:
     """ERA5 has its final values in the first version, and provisional ones in the next where those are missing."""
     return reduce(xarray.Variable.fillna, (values.isel({dim: number}) for number in range(values.sizes[dim])))
 

@@ -46,10 +46,10 @@ def parse_numbers(sheet: Sheet, cells: pd.DataFrame, decimal: str | None) -> Hos
         raise ValueError(message("`decimal` is {!r}; give '.' or ','.", decimal))
     codes, spellings = pd.factorize(cells.to_numpy().ravel())
 
-    def fault(code: int, message: str) -> ValueError:
+    def fault(code: int, problem: str) -> ValueError:
         row, column = divmod(int(np.argmax(codes == code)), cells.shape[1])
         where = f"{str(spellings[code])!r} in column {sheet.header[cells.columns[column]]!r}"
-        return sheet.fault(cells.index[row], f"{where} {message}")
+        return sheet.fault(cells.index[row], f"{where} {problem}")
 
     values = {mark: np.full(len(spellings), np.nan) for mark in _NUMBER}
     for code, cell in enumerate(spellings):
@@ -107,8 +107,8 @@ def parse_dates(sheet: Sheet, cells: "pd.Series[Any]", dayfirst: bool | None, ca
                 dates[texts[line]] = cftime.datetime(*day, calendar=calendar) + clock
         except (ValueError, OverflowError):
             order = "; see --dayfirst and --monthfirst" if _DAY_AND_MONTH.match(texts[line]) else ""
-            message = f"{texts[line]!r} is no date in the {calendar or 'standard'} calendar{order}."
-            raise sheet.fault(line, message) from None
+            problem = f"{texts[line]!r} is no date in the {calendar or 'standard'} calendar{order}."
+            raise sheet.fault(line, problem) from None
     return np.array([dates[as_text(cell)] for cell in cells])
 
 

@@ -139,11 +139,7 @@ def read_sheet(path: PathLike, known: Callable[[str], float], expected: str) -> 
             if "\0" in text:
                 raise ValueError("it is not text; save it as CSV UTF-8 or as .xlsx")
             lines = re.split(r"\r\n?|\n", text)
-            options = {
-                sep: best_row(_header_cells(line, sep) for line in top)
-                for sep in _SEPARATORS
-                for top in [lines[:HEADER_WITHIN]]
-            }
+            options = {sep: best_row(_header_cells(line, sep) for line in lines[:HEADER_WITHIN]) for sep in _SEPARATORS}
             # Spaces part the words of a title too, so they count only if nothing else finds a header.
             separator = max(options, key=lambda sep: min(options[sep][0], 1.5) if sep == " " else options[sep][0])
             score, row = options[separator]

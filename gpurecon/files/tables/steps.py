@@ -71,10 +71,10 @@ def is_one_step(source: Source, decimal: str | None) -> bool:
     if source.suffix in (".xlsx", ".xlsm"):
         return False
     with source.naming_the_file():
-        header = _header(source.path.read_bytes(), decimal)
-        if header is None or not header.positions:
+        data = source.path.read_bytes()
+        if (header := _header(data, decimal)) is None or not header.positions:
             return False
-        return header.clock is None or len(set(_numbers(source.path.read_bytes(), header)[header.clock])) == 1
+        return header.clock is None or len(set(_numbers(data, header)[header.clock])) == 1
 
 
 def steps_in(sources: Sequence[Source], decimal: str | None) -> list[Step]:
