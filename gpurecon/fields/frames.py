@@ -60,7 +60,7 @@ def as_training_data(table: Any, time_axis: Any) -> tuple[Any, Any]:
     if table.ndim == 1 or not any(map(has_labels, table.axes)):
         return numbers(table), time_axis
     axis = time_axis
-    if not isinstance(axis, int | np.integer):
+    if axis not in range(-2, 2):
         found = [n for n, index in enumerate(table.axes) if (is_time(index) if axis is None else index.name == axis)]
         found = found or [n for n, index in enumerate(table.axes) if axis is None and as_times(index) is not index]
         if len(found) != 1 and (

@@ -50,7 +50,7 @@ def taken(data: Any, layout: Layout) -> Any:
     elif isinstance(data, dict) and any(is_path(array) or frames.is_pandas(array) for array in data.values()):
         alone = {one.name: Layout((one,), axes=layout.axes) for one in layout.variables}
         return {
-            name: _opened(array, **reading_options(layout)) if is_path(array) else taken(array, alone[name])
+            name: _opened(array, **reading_options(layout), axes=given) if is_path(array) else taken(array, alone[name])
             for name, array in data.items()
             if name in alone
         }

@@ -27,11 +27,7 @@ def is_dataset(data: Any) -> bool:
 
 def layout_of(dataset: Any, time_axis: int | str | None) -> Layout:
     """The fields of a Dataset. Those on one grid take the order of dimensions of the first."""
-    if isinstance(time_axis, str):
-        dataset_fields = field_names(dataset.rename({time_axis: "time"}) if time_axis in dataset.dims else dataset)
-    else:
-        dataset_fields = field_names(dataset)
-    if not dataset_fields:
+    if not (dataset_fields := field_names(dataset, time_axis)):
         text = (
             "none of the variables {} is a field over a dimension known as time; name that with `time_axis`, one of {}"
         )

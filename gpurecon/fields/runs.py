@@ -35,9 +35,9 @@ class RunAxis:
         shape = tuple(getattr(array, "shape", None) or np.shape(array))
         dims = array.dims if labelled.is_dataarray(array) else ()
         key = run_coordinate(array) if option is None else option
-        if isinstance(key, int) and not isinstance(key, bool) and -len(shape) <= key < len(shape):
+        if isinstance(key, int | np.integer) and not isinstance(key, bool) and -len(shape) <= key < len(shape):
             if not dims:
-                return cls(key % len(shape), shape[key])
+                return cls(int(key) % len(shape), shape[key])
             key = dims[key]
         if key in dims:
             labels = array[key].variable if key in array.coords else None

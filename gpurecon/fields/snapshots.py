@@ -145,9 +145,10 @@ def _variable_of(name: Any, array: Any, time_axis: int | str | None) -> Variable
 
 def _without(axis: RunAxis, time_axis: int | str | None, data: Any) -> int | str | None:
     """`time_axis` as it is for one run."""
-    if not isinstance(time_axis, int):
+    count = max(map(ndim, data.values())) if isinstance(data, Mapping) else ndim(data)
+    if not isinstance(time_axis, int | np.integer) or not -count <= time_axis < count:
         return time_axis
-    time_axis %= max(map(ndim, data.values())) if isinstance(data, Mapping) else ndim(data)
+    time_axis = int(time_axis) % count
     if time_axis == axis.position:
         raise ValueError(message("`time_axis` and `run_axis` are both axis {}; they must differ", time_axis))
     return time_axis - (time_axis > axis.position)

@@ -41,7 +41,7 @@ def layout_of(contents: Contents, name: str, time_axis: int | str | None, axes: 
         raise ValueError(f"{name} in {contents.source} is no field: it is {array.dtype} of shape {array.shape}.")
     if array.dims and name not in contents.labelled.variables:
         raise ValueError(f"{name} in {contents.source} is no field: it has a dimension twice, {array.dims}.")
-    if isinstance(time_axis, str) and time_axis.removeprefix("-").isdigit():
+    if time_axis is not None and str(time_axis).removeprefix("-").isdigit():
         time_axis = int(time_axis)
     ndim = len(array.shape)
     if time_axis is not None and time_axis not in (*range(-ndim, ndim), *(array.dims or ()), EACH_FILE):

@@ -89,6 +89,7 @@ def open_series(paths: PathLike | Iterable[PathLike], name: str, **options: Any)
 
     The `options` are those of `open_field`, but for `variables`, `time_axis` and `coords`.
     """
+    paths = paths if isinstance(paths, str | os.PathLike) else list(paths)
     sources = find_sources(paths)
     if sources[0].kind == "table":
         (table,) = open_field(paths, **options).values()

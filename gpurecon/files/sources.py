@@ -65,7 +65,7 @@ class Source:
     def parts(self) -> list[Path]:
         """What no output may replace. A case's folder also holds what users make of it."""
         if self.suffix != ".foam":
-            return [Path(self.name)]
+            return [Path(self.name).expanduser()]
         case = self.path if self.path.is_dir() else self.path.parent
         return [part for part in case.iterdir() if re.fullmatch(r"constant|system|processor.*|[\d.e+-]+", part.name)]
 

@@ -30,8 +30,10 @@ def label_names(variables: Mapping[Any, xarray.Variable]) -> list[Any]:
     ]
 
 
-def field_names(dataset: xarray.Dataset) -> list[str]:
+def field_names(dataset: xarray.Dataset, time: Any = None) -> list[str]:
     """The data variables that are numeric fields over time: no bounds, series, static masks or text.
+
+    `time` is a dimension that the caller has named as time.
 
     Examples
     --------
@@ -39,7 +41,8 @@ def field_names(dataset: xarray.Dataset) -> list[str]:
     >>> field_names(xarray.Dataset({"sst": (("time", "x"), [[1.0, 2.0]]), "mask": ("x", [1, 0])}))
     ['sst']
     """
-    return [name for name in numeric_names(dataset) if dataset[name].ndim > 1 and time_dim(dataset[name])]
+    arrays = {name: dataset[name] for name in numeric_names(dataset)}
+    return [name for name, array in arrays.items() if array.ndim > 1 and (time in array.dims or time_dim(array))]
 
 
 def numeric_names(dataset: xarray.Dataset) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import gpurecon as gr
-from gpurecon.files import describe, open_field
+from gpurecon.files import describe, open_field, open_series
 
 pytestmark = pytest.mark.usefixtures("here")
 DATES = pd.date_range("2020-01-01", periods=24, freq="6h")
@@ -321,3 +321,50 @@ def test_scattered_stations_are_unweighted(waves, rng, count):
 def test_positions_tell_a_bare_vector(waves, rng):
     np.savez("a.npz", U=(values := waves(9, 40, 3)), x=rng.random(40), y=rng.random(40))
     np.testing.assert_array_equal(open_field("a.npz", time_axis=0)["U_y"], values[..., 1])
+
+
+def test_an_input_in_the_home_folder_is_not_replaced(clean, here, monkeypatch):
+    monkeypatch.setenv("HOME", str(here))
+    monkeypatch.setenv("USERPROFILE", str(here))
+    clean.to_netcdf("a.nc")
+    model = gr.fit("~/a.nc", 3)
+    with pytest.raises(ValueError, match="would overwrite the input"):
+        model.predict(model.measure(clean), out="a.nc", overwrite=True)
+
+
+def test_axes_may_be_numpy_integers(waves, clean):
+    runs = waves(36, 30).reshape(3, 12, 30)
+    for run_axis in (0, np.int64(0)):
+        assert gr.fit(runs, 3, time_axis=np.int64(1), run_axis=run_axis).summary.n_points == 30
+    clean.to_netcdf("a.nc")
+    xr.testing.assert_identical(open_field("a.nc", time_axis=np.int64(0)), open_field("a.nc"))
+
+
+def test_a_time_axis_beyond_the_last_is_refused(waves):
+    with pytest.raises(ValueError, match=r"time_axis must be .* got 4"):
+        gr.fit(waves(3, 12, 30), 3, time_axis=4, run_axis=0)
+    with pytest.raises(ValueError, match="which axis of the table"):
+        gr.fit(pd.DataFrame(waves(24, 8), DATES), 3, time_axis=2)
+
+
+def test_a_dataset_may_have_times_beside_its_time_axis(waves):
+    data = xr.Dataset({"u": (("k", "x"), waves(24, 30))}, {"k": np.arange(24), "time": ("k", DATES)})
+    assert gr.fit(data, 3, time_axis="k").summary.n_points == 30
+
+
+def test_a_dict_of_new_files_is_read_with_the_axes_of_the_training_data(waves):
+    xr.Dataset({"u": (("time", "component", "x"), waves(24, 3, 10))}).to_netcdf("a.nc")
+    model = gr.fit({"u": "a.nc"}, 3, axes={"component": "space"})
+    assert model.score({"u": "a.nc"}).rmse == model.score("a.nc").rmse
+
+
+def test_a_series_from_an_iterator_of_paths(clean, here):
+    clean.to_dataset().assign(mean=clean.mean(["lat", "lon"])).to_netcdf("a.nc")
+    np.testing.assert_array_equal(open_series(here.glob("*.nc"), "mean"), clean.mean(["lat", "lon"]))
+
+
+def test_dates_with_a_zone_are_written_in_utc(waves):
+    frame = pd.DataFrame(waves(24, 8), DATES.tz_localize("Europe/Oslo"), list("abcdefgh"))
+    model = gr.fit(frame, 3)
+    written = model.predict(frame[model.sensor_names], out="a.nc")
+    np.testing.assert_array_equal(written["time"], DATES - pd.Timedelta(hours=1))
