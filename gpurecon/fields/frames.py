@@ -22,12 +22,8 @@ def numbers(table: Any) -> HostArray:
     """The values, with NaN for pandas' own missing value."""
     kinds = {dtype.kind for dtype in ([table.dtype] if table.ndim == 1 else table.dtypes)}
     if not kinds <= set("biufc"):
-        names = (
-            [table.name]
-            if table.ndim == 1
-            else [name for name, kind in table.dtypes.items() if kind.kind not in "biufc"]
-        )
-        raise TypeError(f"the table must hold numbers, but {names[0]!r} does not; make it the index, or leave it out")
+        name = table.name if table.ndim == 1 else next(n for n, one in table.dtypes.items() if one.kind not in "biufc")
+        raise TypeError(f"the table must hold numbers, but {name!r} does not; make it the index, or leave it out")
     values = table.to_numpy()
     return values if values.dtype != object else table.to_numpy(complex if "c" in kinds else float, na_value=np.nan)
 
@@ -64,7 +60,7 @@ def as_training_data(table: Any, time_axis: Any) -> tuple[Any, Any]:
     if table.ndim == 1 or not any(map(has_labels, table.axes)):
         return numbers(table), time_axis
     axis = time_axis
-    if not isinstance(axis, int | np.integer):
+    if axis not in range(-2, 2):
         found = [n for n, index in enumerate(table.axes) if (is_time(index) if axis is None else index.name == axis)]
         found = found or [n for n, index in enumerate(table.axes) if axis is None and as_times(index) is not index]
         if len(found) != 1 and (

@@ -145,9 +145,10 @@ def _variable_of(name: Any, array: Any, time_axis: int | str | None) -> Variable
 
 def _without(axis: RunAxis, time_axis: int | str | None, data: Any) -> int | str | None:
     """`time_axis` as it is for one run."""
-    if not isinstance(time_axis, int):
+    count = max(map(ndim, data.values())) if isinstance(data, Mapping) else ndim(data)
+    if not isinstance(time_axis, int | np.integer) or not -count <= time_axis < count:
         return time_axis
-    time_axis %= max(map(ndim, data.values())) if isinstance(data, Mapping) else ndim(data)
+    time_axis = int(time_axis) % count
     if time_axis == axis.position:
         raise ValueError(message("`time_axis` and `run_axis` are both axis {}; they must differ", time_axis))
     return time_axis - (time_axis > axis.position)
@@ -157,7 +158,10 @@ def joined_times(
     runs: list[labelled.Times | None], axis: RunAxis | None, layout: Layout, count: int
 ) -> labelled.Times | None:
     """Of all runs, one after another. If they came along a dimension, its labels say which each snapshot is from."""
-    times, labels = labelled.joined_times(runs), layout.variables[0].labels
+    times, labels = runs[0], layout.variables[0].labels
+    if len(runs) > 1 and times:
+        shared = [key for key in times if all(run and key in run and run[key].ndim for run in runs)]
+        times = {key: times[key].concat([run[key] for run in runs if run], times[key].dims[0]) for key in shared}
     if axis is None or axis.name is None or labels is None:
         return times
     import xarray
