@@ -31,4 +31,4 @@ def load(path: str | os.PathLike[str], *, xp: ModuleType | str | None = None, me
     except (LookupError, ValueError, TypeError, AttributeError) as error:
         raise storage.damaged(path, error) from error
     with runner.active():
-        return Model(*from_contents(contents, runner))
+        return from_contents(contents, runner)

@@ -1,16 +1,15 @@
-"""The parts of a model as plain data, and back."""
+"""A model as plain data, and back."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..backend import Axis, Runner, moved
 from ..decomposition.modes import Spectrum
 from ..estimators import fitted_types
-from ..estimators.protocol import Fitted
 from ..estimators.season import Cycle, FittedSeasonal
 from ..fields.geometry import Geometry
 from ..fields.layout import Coordinate, Labels, Layout, Variable
@@ -25,27 +24,12 @@ from ..sensors.point_sensors import PointSensors
 from ..training.domain import Domain
 from ..training.space import Space
 from .basis import Basis
+from .model import Model
 from .summary import Summary
 
 
-class Parts(NamedTuple):
-    """The fields of a Model."""
-
-    observation: Observation
-    estimator: Fitted
-    stored_patterns: Any
-    basis: Basis
-    climatology: Climatology | None
-    extremes: Any
-    summary: Summary
-    errors: ErrorBars
-    screen: Screen | None
-    outputs: FittedOutputs | None
-    removals: Removals | None
-
-
-def as_contents(parts: Parts) -> dict[str, Any]:
-    observation, estimator, stored_patterns, basis, climatology, extremes, summary, errors, screen, *_ = parts
+def as_contents(model: Model) -> dict[str, Any]:
+    estimator, basis, outputs, removals = model.estimator, model.basis, model.outputs, model.removals
     season = None
     if isinstance(estimator, FittedSeasonal):
         season, estimator = _fields(estimator, "rest"), estimator.rest
@@ -62,23 +46,23 @@ def as_contents(parts: Parts) -> dict[str, Any]:
         },
         "space": _fields(space, "layout", "rows", "runner", "field_rows")
         | {"kept": space.rows.kept, "coords": _fields(space.coords)},
-        "observation": _of_sensors(observation),
-        "outputs": parts.outputs and _fields(parts.outputs) | {"errors": _fields(parts.outputs.errors)},
-        "removals": parts.removals and {"network": _of_sensors(parts.removals.network), "rmse": parts.removals.rmse},
+        "observation": _of_sensors(model.observation),
+        "outputs": outputs and _fields(outputs) | {"errors": _fields(outputs.errors)},
+        "removals": removals and {"network": _of_sensors(removals.network), "rmse": removals.rmse},
         "estimator": {"kind": kind, **estimator.saved()},
         "season": season,
-        "climatology": _fields(climatology),
-        "screen": _fields(screen),
-        "patterns": stored_patterns,
+        "climatology": _fields(model.climatology),
+        "screen": _fields(model.screen),
+        "patterns": model.stored_patterns,
         "basis": _fields(basis, "space", "spectrum", "times"),
         "spectrum": _fields(basis.spectrum),
-        "errors": _fields(errors),
-        "extremes": extremes,
-        "summary": asdict(summary),
+        "errors": _fields(model.errors),
+        "extremes": model.extremes,
+        "summary": asdict(model.summary),
     }
 
 
-def from_contents(saved: dict[str, Any], runner: Runner) -> Parts:
+def from_contents(saved: dict[str, Any], runner: Runner) -> Model:
     """With the large arrays on the runner's device."""
 
     def part(key: str, *large: str) -> Any:
@@ -91,7 +75,6 @@ def from_contents(saved: dict[str, Any], runner: Runner) -> Parts:
     known["domains"] = tuple(Domain(*domain) for domain in known["domains"])
     space = Space(layout, rows, runner, **known)
     sensors, estimator = part("observation", "matrix"), part("estimator", *saved["estimator"])
-    observation: Observation
     observation = (
         MeasurementMatrix(space, sensors["matrix"]) if sensors["kind"] == "matrix" else _sensors(sensors, space)
     )
@@ -104,7 +87,7 @@ def from_contents(saved: dict[str, Any], runner: Runner) -> Parts:
         saved["climatology"] and part("climatology", "patterns"),
         part("errors", "bars", "readings_root", "by_phase"),
     )
-    return Parts(
+    return Model(
         observation,
         FittedSeasonal(fitted, **moved(saved["season"], runner.home)) if saved["season"] else fitted,
         moved(saved["patterns"], runner.home),
@@ -120,9 +103,10 @@ def from_contents(saved: dict[str, Any], runner: Runner) -> Parts:
     )
 
 
-def check_shapes(parts: Parts) -> None:
-    """Raise a ValueError unless these parts, on the host, fit each other."""
-    observation, estimator, stored_patterns, basis, climatology, extremes, summary, errors, screen, *_ = parts
+def check_shapes(model: Model) -> None:
+    """Raise a ValueError unless the parts of this model, on the host, fit each other."""
+    observation, basis, errors = model.observation, model.basis, model.errors
+    climatology, screen, summary = model.climatology, model.screen, model.summary
     space, n_modes = basis.space, basis.n_modes
     n_rows, n_variables, size = space.rows.size, len(space.layout.variables), space.rows.offsets[-1]
     for name, index, stop in [
@@ -135,7 +119,7 @@ def check_shapes(parts: Parts) -> None:
             raise ValueError(f"{name} are not distinct indices below {stop}")
     n_channels = len(observation.channel_sensors)
     n_harmonics = sum(2 * cycle.n_harmonics for cycle in climatology.cycles) if climatology else 0
-    n_given = n_channels + n_harmonics * isinstance(estimator, FittedSeasonal)
+    n_given = n_channels + n_harmonics * isinstance(model.estimator, FittedSeasonal)
     expected = {
         "domains": (space.domains and range(len(space.domains)), (n_variables,)),
         "by_phase": (errors.by_phase, (N_PHASES, n_rows)),
@@ -158,7 +142,7 @@ def check_shapes(parts: Parts) -> None:
         "expected": (errors.expected, (n_variables,)),
         "baseline": (errors.baseline, (n_variables,)),
         "readings_root": (errors.readings_root, (n_given, n_given)),
-        "extremes": (extremes, (n_variables, 2)),
+        "extremes": (model.extremes, (n_variables, 2)),
     }
     if isinstance(observation, PointSensors):
         expected["geometry"] = (observation.geometry and observation.geometry.values[0], (observation.size,))
@@ -172,16 +156,12 @@ def check_shapes(parts: Parts) -> None:
     for name, (array, shape) in expected.items():
         if array is not None and np.shape(array) != shape:
             raise ValueError(f"{name} has shape {np.shape(array)}, where {shape} is needed")
-    patterns = basis.patterns[: summary.n_modes] if stored_patterns is None else stored_patterns
-    readings = np.zeros((n_given, 1))
-    readings[:n_channels], readings[n_channels:] = (
-        observation.anomalies(observation.apply(space.mean)[:, None]).real,
-        np.nan,
-    )
-    coefficients = estimator.coefficients(readings)
-    if patterns.shape != (len(coefficients), n_rows):
-        raise ValueError(f"patterns has shape {patterns.shape}, where {(len(coefficients), n_rows)} is needed")
-    if parts.outputs and parts.outputs.at(coefficients).shape[:1] != parts.outputs.errors.bars.shape:
+    readings = np.full((n_given, 1), np.nan)
+    readings[:n_channels] = observation.anomalies(observation.apply(space.mean)[:, None]).real
+    coefficients = model.estimator.coefficients(readings)
+    if model.patterns.shape != (len(coefficients), n_rows):
+        raise ValueError(f"patterns has shape {model.patterns.shape}, where {(len(coefficients), n_rows)} is needed")
+    if model.outputs and model.outputs.at(coefficients).shape[:1] != model.outputs.errors.bars.shape:
         raise ValueError("the outputs do not fit their errors")
 
 

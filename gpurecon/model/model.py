@@ -35,7 +35,6 @@ from .analysis import Analyser, Analysis, times_for
 from .basis import Basis
 from .check import Check
 from .conditioning import Conditioning
-from .contents import Parts, as_contents
 from .estimate import Estimate, Estimation
 from .figures import error_lines
 from .filling import Filler
@@ -360,8 +359,9 @@ class Model:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write one .npz file, without pickle, that `load` opens on any backend. It replaces only another model."""
-        parts = {entry.name.lstrip("_"): getattr(self, entry.name.lstrip("_")) for entry in fields(self)}
-        storage.write(path, as_contents(Parts(**parts)), overwrite)
+        from .contents import as_contents  # It imports this module.
+
+        storage.write(path, as_contents(self), overwrite)
 
     def estimate(self, matrix: Matrix, snapshots: Snapshots) -> Array:
         """The coefficients for new data, whose readings may be any number but a marker."""
