@@ -33,9 +33,9 @@ class Estimate:
     harmonics: HostArray | None
     clock: Clock | None
     screened: Screened | None
-    noise_unit: float = 1.0
-    variances: Array | None = None
-    strangeness: Array | None = None
+    noise_unit: float
+    variances: Array | None
+    strangeness: Array | None
     """These two are those of `InTime`. The first then covers the sensors that were down."""
 
     @cached_property
@@ -111,15 +111,7 @@ class Estimation:
         if harmonics is not None:
             given = home.xp.concat([given, home.asarray(harmonics, given.dtype)])
         coefficients, *of_history = solve(given)
-        return Estimate(
-            coefficients,
-            anomalies,
-            harmonics,
-            clock,
-            screened,
-            1.0 if screened is None else self.noise_unit,
-            *of_history,
-        )
+        return Estimate(coefficients, anomalies, harmonics, clock, screened, self.noise_unit, *of_history)
 
     @property
     def history(self) -> FittedHistory | None:

@@ -15,6 +15,7 @@ from ..backend import Array, Expansion, HostArray, Matrix, to_host
 from ..estimators.protocol import Fitted
 from ..fields.clock import Clock, clock_of, given_clock
 from ..fields.intake import inputs_of
+from ..fields.labelled import Times
 from ..fields.output import Output
 from ..fields.results import wrap
 from ..fields.snapshots import Snapshots, restored
@@ -187,8 +188,7 @@ class Model:
         """
         space = self.space
         with space.runner.active():
-            given, estimation, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
-            estimation.warn(estimate)
+            given, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
             parts = [space.expansion(self.patterns, estimate.coefficients)]
             if return_std:
                 parts.append(standard_errors(self._outages, estimate))
@@ -215,8 +215,7 @@ class Model:
         """
         outputs = required(self.outputs)
         with self.space.runner.active():
-            given, estimation, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
-            estimation.warn(estimate)
+            given, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
             found = output_values(outputs, estimate, self._all_outages[1] if return_std else None)
         results = [as_series(outputs, values, given, self.space.layout) for values in found]
         return tuple(results) if return_std else results[0]
@@ -248,7 +247,7 @@ class Model:
             if np.isinf(given.values).any():
                 self.refuse_impossible(given)
             anomalies = to_host(self.observation.anomalies(self._on_device(given)))
-            harmonics = self._estimation.harmonics(self._clock(given, times), anomalies.shape[1])
+            harmonics = self._estimation.harmonics(_clock(given.times, times, anomalies.shape[1]), anomalies.shape[1])
             return Check.of(self._estimation, given, anomalies, harmonics)
 
     def score(self, data: Any) -> Score:
@@ -268,7 +267,7 @@ class Model:
         with space.runner.active():
             snapshots = space.read(data)
             matrix = space.runner.hold(snapshots.matrix)
-            clock = clock_of(snapshots.times) if times is None else given_clock(times, matrix.shape[1])
+            clock = _clock(snapshots.times, times, matrix.shape[1])
             filler = Filler(self._prior, self.errors.bars if return_std else None)
             estimate, *errors = filler(matrix, self.plain_estimation.harmonics(clock, matrix.shape[1]))
             results = [
@@ -367,7 +366,7 @@ class Model:
         """The coefficients for new data, whose readings may be any number but a marker."""
         readings = Readings(self.observation.read(matrix), snapshots.times, snapshots.is_single)
         self.refuse_impossible(readings, markers_only=True)
-        estimate = self._estimation(readings.values, self._clock(readings, None), snapshots.run_numbers)
+        estimate = self._estimation(readings.values, clock_of(snapshots.times), snapshots.run_numbers)
         self._estimation.warn(estimate)
         return estimate.coefficients
 
@@ -413,17 +412,15 @@ class Model:
     def _all_errors(self) -> list[ErrorBars]:
         return [self.errors] if self.outputs is None else [self.errors, self.outputs.errors]
 
-    def _estimated(
-        self, readings: Any, times: Any, *, check: bool, with_errors: bool
-    ) -> tuple[Readings, Estimation, Estimate]:
-        given, estimation = (
-            from_caller(readings, self.observation),
-            self._estimation if check else self.plain_estimation,
-        )
+    def _estimated(self, readings: Any, times: Any, *, check: bool, with_errors: bool) -> tuple[Readings, Estimate]:
+        given = from_caller(readings, self.observation)
         if check or np.isinf(given.values).any():
             self.refuse_impossible(given)
-        clock, runs = self._clock(given, times), given.runs(self.space.layout)
-        return given, estimation, estimation(self._on_device(given), clock, runs, with_errors=with_errors)
+        estimation = self._estimation if check else self.plain_estimation
+        clock, runs = _clock(given.times, times, given.values.shape[1]), given.runs(self.space.layout)
+        estimate = estimation(self._on_device(given), clock, runs, with_errors=with_errors)
+        estimation.warn(estimate)
+        return given, estimate
 
     def refuse_impossible(self, readings: Readings, *, markers_only: bool = False) -> None:
         refuse_impossible(readings, self.observation, self.space.of_measured(self.extremes), markers_only=markers_only)
@@ -446,14 +443,14 @@ class Model:
     def _on_device(self, given: Readings) -> Array:
         return self.space.runner.home.asarray(given.values, np.result_type(self.space.dtype, float))
 
-    def _clock(self, given: Readings, times: Any) -> Clock | None:
-        if times is not None:
-            return given_clock(times, given.values.shape[1])
-        return clock_of(given.times) if given.times else None
-
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle holds the error bars rather than the training data that they wait on."""
         return {entry.name: getattr(self, entry.name.lstrip("_")) for entry in fields(self)}
 
     def __repr__(self) -> str:
         return "\n".join(self.describe())
+
+
+def _clock(labels: Times | None, times: Any, n_times: int) -> Clock | None:
+    """From the option `times`, or else from the data's own `labels`."""
+    return clock_of(labels) if times is None else given_clock(times, n_times)

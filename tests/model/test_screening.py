@@ -147,3 +147,12 @@ def test_many_faults_do_not_pass_for_a_louder_field(rng):
     readings = model.measure(X[:, 120:])
     is_faulty = np.argsort(np.argsort(model.sensors))[:, None] % 6 == 0
     assert (model.check(readings + 3 * is_faulty).rejected == is_faulty).mean() > 0.98
+
+
+@pytest.mark.parametrize("call", ["predict", "predict_outputs"])
+def test_the_warning_points_at_the_callers_line(rng, call):
+    X = smooth(rng, 300, 121)[0]
+    model = gr.fit(X[:, :120], 30, outputs={"left": np.arange(300) < 50})
+    with pytest.warns(UserWarning, match="left out: S04") as caught:
+        getattr(model, call)(X[model.sensors, 120] + 5 * (np.arange(30) == 3))
+    assert caught[0].filename == __file__
