@@ -108,7 +108,9 @@ class Analyser:
         for time, index in enumerate(np.split(usable, np.cumsum(np.bincount(steps[usable], minlength=n_times))[:-1])):
             report("analysing", time + 1, n_times)
             known = None if harmonics is None or np.isnan(harmonics[0, time]) else harmonics[:, time]
-            season = 0.0 if known is None else runner.home.asarray(known, space.dtype) @ conditioning.prior.points[1]
+            season = (
+                0.0 if known is None else runner.home.asarray(known, space.dtype) @ conditioning.prior.points.season
+            )
             mean, variance = runner.home.zeros(space.rows.size) + np.nan, np.nan
             if len(index):
                 sources, which = self._sources(index, space.mean + season)
@@ -143,16 +145,10 @@ class Analyser:
     def _sources(self, index: HostArray, background: Any) -> tuple[Sources, HostArray]:
         """The reports `index`, with those at one position combined by their errors; and the source of each."""
         space, reports, prior = self.model.space, self.reports, self.conditioning.prior
-        nodes, weights, numbers = (
-            reports.stencil.nodes[:, index],
-            reports.stencil.weights[:, index],
-            reports.numbers[index],
-        )
+        nodes, weights, numbers = reports.nodes[:, index], reports.weights[:, index], reports.numbers[index]
         values, errors = (reports.table[name].to_numpy()[index] for name in ("value", "error"))
-        expected, factors = (
-            to_host(interpolated(background, nodes, space.runner.home.asarray(weights))),
-            np.array(space.factors)[numbers],
-        )
+        expected = to_host(interpolated(background, nodes, prior.home.asarray(weights)))
+        factors = np.array(space.factors)[numbers]
         for number, domain in enumerate(space.domains):
             if domain.transform:
                 own = numbers == number

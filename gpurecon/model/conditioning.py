@@ -12,7 +12,7 @@ from ..backend import Array, Expansion, Formula, HostArray, Linear, namespace, t
 from ..estimators.fold import evenly
 from ..linalg.basics import cast, double
 from ..training.domain import Domain
-from .prior import Kriged, Prior, rows
+from .prior import Kriged, Points, Prior, rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,24 +29,18 @@ class Conditioning:
 
     def everywhere(self, kriged: Kriged, *, is_dated: bool) -> tuple[Any, ...]:
         """The mean (n,), and its variance."""
-        points, size = [*self.prior.points, self.bars], 8 * kriged.weights.shape[0]
-        runner, shared = self.prior.basis.space.runner, [self._solution(kriged, is_dated)]
-        return runner.run(_krige_block, None, points=points, shared=shared, combine=["join", "join"], point_bytes=size)
+        return self._at(self.prior.points, self.bars, kriged, is_dated)
 
     def in_tiles(self, tiles: Iterator[tuple[HostArray, Kriged]], *, is_dated: bool) -> tuple[Any, Any] | None:
         """The same at each tile's rows, and anything at the others; None without a tile."""
-        parts, runner = [], self.prior.basis.space.runner
+        parts = []
         for targets, kriged in tiles:
-            points = [*self.prior.points_at(targets), None if self.bars is None else take(self.bars, targets)]
-            shared, size = [self._solution(kriged, is_dated)], 8 * kriged.weights.shape[0]
-            found = runner.run(
-                _krige_block, None, points=points, shared=shared, combine=["join", "join"], point_bytes=size
-            )
-            parts.append((targets, *found))
+            bars = None if self.bars is None else take(self.bars, targets)
+            parts.append((targets, *self._at(self.prior.points_at(targets), bars, kriged, is_dated)))
         if not parts:
             return None
-        (done, means, variances), xp = zip(*parts, strict=True), runner.home.xp
-        index = np.zeros(self.prior.basis.space.rows.size, np.int64)
+        (done, means, variances), xp = zip(*parts, strict=True), self.prior.home.xp
+        index = np.zeros(self.prior.space.rows.size, np.int64)
         index[np.concatenate(done)] = np.arange(sum(map(len, done)))
         return take(xp.concat(means), index), 0.0 if self.bars is None else take(xp.concat(variances), index)
 
@@ -77,17 +71,15 @@ class Conditioning:
 
     def std(self, variance: Any) -> Array:
         """(n,), in the caller's units but for any transform."""
-        space = self.prior.basis.space
-        std = space.runner.home.xp.sqrt(variance + space.runner.home.zeros(space.rows.size)) / self.prior.points[-1]
+        space, home = self.prior.space, self.prior.home
+        std = home.xp.sqrt(variance + home.zeros(space.rows.size)) / self.prior.points.factors
         return cast(std, np.finfo(space.dtype).dtype)
 
     def expansions(self, coefficients: Array, kriged: Array, errors: Array | None) -> list[Expansion]:
         """The field of the modes' `coefficients` (K, T) plus what was `kriged` (T, n); then any `errors` (T, n)."""
-        basis, space = self.prior.basis, self.prior.basis.space
-        linear, points = (
-            Linear(cast(coefficients, kriged.dtype)),
-            [basis.patterns[: coefficients.shape[0], :], space.mean, kriged, errors],
-        )
+        basis, space = self.prior.basis, self.prior.space
+        linear = Linear(cast(coefficients, kriged.dtype))
+        points = [basis.patterns[: coefficients.shape[0], :], space.mean, kriged, errors]
         kinds = [(False, space.dtype), (True, np.finfo(space.dtype).dtype)][: 1 + (errors is not None)]
         return [
             Expansion(
@@ -100,18 +92,20 @@ class Conditioning:
             for is_std, dtype in kinds
         ]
 
-    def _solution(self, kriged: Kriged, is_dated: bool) -> tuple[Any, ...]:
-        """A taper comes with a nugget, so single precision will do, where the squares of the data fit it."""
-        is_single = self.prior.taper is not None and 1e-16 < kriged.typical < 1e16
-        return self.prior.mixers(is_dated=is_dated), kriged, is_single
+    def _at(self, points: Points, bars: Array | None, kriged: Kriged, is_dated: bool) -> tuple[Any, ...]:
+        # A taper comes with a nugget, so single precision will do, where the squares of the data fit it.
+        may_be_single = self.prior.taper is not None and 1e-16 < kriged.typical < 1e16
+        shared, size = [self.prior.mixers(is_dated=is_dated), kriged, may_be_single], 8 * kriged.weights.shape[0]
+        return self.prior.space.runner.run(
+            _krige_block, None, points=[*points, bars], shared=shared, combine=["join", "join"], point_bytes=size
+        )
 
 
 def _krige_block(
-    modes: Any, season: Any, positions: Any, factors: Any, bars: Any, solution: tuple[Any, ...]
+    modes: Any, season: Any, positions: Any, factors: Any, bars: Any, mixers: Any, kriged: Kriged, may_be_single: bool
 ) -> tuple[Array, Array | None]:
     """The estimate, in the caller's units, and its variance in the prior's."""
-    mixers, kriged, may_be_single = solution
-    targets = rows([modes if may_be_single else double(modes), season, positions, factors], mixers)
+    targets = rows(Points(modes if may_be_single else double(modes), season, positions, factors), mixers)
     mean, variance = kriged.at(targets, with_variance=bars is not None)
     if variance is not None:
         # What is unresolved in the values may be their noise. The field's part is no more than the sensors leave.

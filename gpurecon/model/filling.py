@@ -61,7 +61,7 @@ class Filler(Conditioning):
         return self.expansions(coefficients, table, errors)
 
     def _at_once(self, anomalies: Array, harmonics: Array | None) -> tuple[Array, Any]:
-        season = 0.0 if harmonics is None else harmonics @ self.prior.points[1]
+        season = 0.0 if harmonics is None else harmonics @ self.prior.points.season
         sources = np.flatnonzero(to_host(~namespace(anomalies).isnan(anomalies)))
         kriged = self._kriged(sources, take(anomalies - season, sources), is_dated=harmonics is not None)
         mean, variance = self.everywhere(kriged, is_dated=harmonics is not None)
@@ -92,7 +92,7 @@ class Filler(Conditioning):
         return 0.0, 0.0 if self.bars is None else self.everywhere(kriged(some), is_dated=is_dated)[1]
 
     def _kriged(self, sources: HostArray, anomalies: Array, *, is_dated: bool) -> Kriged:
-        values = double(anomalies) * take(self.prior.points[-1], sources)
+        values = double(anomalies) * take(self.prior.points.factors, sources)
         return self.prior.kriged(
             self.prior.factored(self.prior.at(sources, is_dated=is_dated), self.prior.taper), values
         )

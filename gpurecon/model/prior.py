@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, HostArray, namespace, take, to_host
+from ..backend import Array, Backend, HostArray, namespace, take, to_host
 from ..estimators.protocol import Fitted
 from ..estimators.season import FittedSeasonal, without_season
 from ..linalg.basics import adjoint, cast, conj, double, or_one, real_dtype, squared, squared_norms
@@ -19,7 +18,17 @@ from ..linalg.taper import Taper, distances
 from ..selection.conditional import NUGGETS
 from ..selection.seasons import Climatology
 from ..sensors.observation import Observation
+from ..training.space import Space
 from .basis import Basis
+
+
+class Points(NamedTuple):
+    """What the prior knows of n rows, each (..., n). `factors` are those of the rows' variables."""
+
+    modes: Array
+    season: Array | None
+    positions: Array | None
+    factors: Array
 
 
 class Rows(NamedTuple):
@@ -103,32 +112,38 @@ class Prior:
     surprise: float = 2
     """By how much another nugget than the tuned one must lower -2 log likelihood."""
 
+    @property
+    def space(self) -> Space:
+        return self.basis.space
+
+    @property
+    def home(self) -> Backend:
+        return self.space.runner.home
+
     @cached_property
     def taper(self) -> Taper | None:
         taper = getattr(self._rest, "taper", None)
-        return None if taper and taper.length and self.basis.space.geometry is None else taper
+        return None if taper and taper.length and self.space.geometry is None else taper
 
     @cached_property
-    def points(self) -> list[Array | None]:
-        """What `rows` takes, each (..., n)."""
-        space, home = self.basis.space, self.basis.space.runner.home
-        return [
+    def points(self) -> Points:
+        return Points(
             self.basis.patterns,
             self.climatology.patterns if self.climatology and isinstance(self.estimator, FittedSeasonal) else None,
-            space.positions() if self.is_located or (self.taper and self.taper.length) else None,
-            home.asarray(np.repeat(space.factors, space.rows.sizes)),
-        ]
+            self.space.positions() if self.is_located or (self.taper and self.taper.length) else None,
+            self.home.asarray(np.repeat(self.space.factors, self.space.rows.sizes)),
+        )
 
     def mixers(self, *, is_dated: bool) -> tuple[Array, Array | None]:
         """What `rows` takes besides: roots of the covariances of the modes' coefficients and of unknown harmonics."""
         return self._roots[0], None if is_dated else self._roots[1]
 
-    def points_at(self, index: HostArray) -> list[Array | None]:
-        return [None if array is None else take(array, index, axis=-1) for array in self.points]
+    def points_at(self, index: HostArray) -> Points:
+        return Points._make(None if array is None else take(array, index, axis=-1) for array in self.points)
 
     def at(self, index: HostArray, *, is_dated: bool) -> Rows:
         modes, *rest = self.points_at(index)
-        return rows([double(modes), *rest], self.mixers(is_dated=is_dated))
+        return rows(Points(double(modes), *rest), self.mixers(is_dated=is_dated))
 
     def factored(self, sources: Rows, taper: Taper | None, errors: HostArray | None = None) -> Factored:
         """With the variances `errors` (m,) of their own, or else those of the sensors."""
@@ -137,18 +152,15 @@ class Prior:
         if errors is not None and np.ptp(errors):
             # An exact value among noisy ones just counts far more.
             units = np.sqrt(np.maximum((errors + rest) / (np.median(errors) + rest or errors.mean()), 1e-4))
-            covariance = covariance / self.basis.space.runner.home.asarray(np.outer(units, units))
+            covariance = covariance / self.home.asarray(np.outer(units, units))
         sizes, vectors = gram_svd(covariance)
         stated = stated if errors is None else float(np.median(errors) or errors.mean() * (not rest))
         return Factored(sources, taper, to_host(sizes) ** 2, vectors, units, stated)
 
     def kriged(self, factored: Factored, values: Array) -> Kriged:
         """For the anomalies `values` (m,). They choose the nugget again, as they may be noisier than the sensors."""
-        home, rest, (sources, taper, variances, vectors, units, stated) = (
-            self.basis.space.runner.home,
-            self.errors[1],
-            factored,
-        )
+        sources, taper, variances, vectors, units, stated = factored
+        home, rest = self.home, self.errors[1]
         per_unit = 1.0 if units is None else home.asarray(1 / units)
         along = adjoint(vectors) @ (values * per_unit)
         unit, count = float(variances.mean()) + stated + rest + TINY, len(variances)
@@ -181,12 +193,10 @@ class Prior:
     @cached_property
     def neighbourhood(self) -> HostArray:
         """(d, n): positions; or with none, coordinates in which rows that are correlated lie together."""
-        if (positions := self.points[2]) is not None:
+        if (positions := self.points.positions) is not None:
             return to_host(positions)
-        roots = (
-            to_host(self.basis.patterns[: min(6, self.basis.n_modes), :]).real
-            * (self.basis.spectrum.values / self.basis.spectrum.values[0])[: min(6, self.basis.n_modes), None]
-        )
+        count, values = min(6, self.basis.n_modes), self.basis.spectrum.values
+        roots = to_host(self.basis.patterns[:count, :]).real * (values[:count, None] / values[0])
         return roots / or_one(np.linalg.norm(roots, axis=0))
 
     @property
@@ -195,9 +205,9 @@ class Prior:
 
     @cached_property
     def _roots(self) -> tuple[Array, Array | None]:
-        space, modes, home = self.basis.space, self.basis.patterns, self.basis.space.runner.home
+        space, modes, home = self.space, self.basis.patterns, self.home
         std = home.asarray(self.basis.spectrum.std(self.basis.n_modes, self.basis.degrees))
-        if (season := self.points[1]) is None or self.climatology is None:
+        if (season := self.points.season) is None or self.climatology is None:
             return home.eye(std.shape[0]) * std, None
         root = home.asarray(self.climatology.root.T)
         per_degree = (self.basis.degrees + 1) / self.basis.degrees
@@ -212,7 +222,7 @@ class Prior:
     @cached_property
     def errors(self) -> tuple[float, float]:
         """The variance of the stated noise; and that of the nugget and of the modes that the model did not keep."""
-        space, basis, weights = self.basis.space, self.basis, self.observation.weight_roots**2
+        space, basis, weights = self.space, self.basis, self.observation.weight_roots**2
         left = unexplained(
             basis.spectrum.total,
             float((basis.spectrum.values[: basis.n_modes] ** 2).sum()),
@@ -226,8 +236,8 @@ class Prior:
         return 0.0 if stated is None else float(np.median(to_host(stated) / weights)), rest
 
 
-def rows(points: Sequence[Any], mixers: tuple[Array, Array | None]) -> Rows:
-    """From a block of `Prior.points`, in the dtype of its modes."""
+def rows(points: Points, mixers: tuple[Array, Array | None]) -> Rows:
+    """In the dtype of the modes."""
     (modes, season, positions, factors), (root, of_season) = points, mixers
     factors = cast(factors, real_dtype(modes))
     unknown = None if season is None or of_season is None else cast(of_season, modes.dtype) @ season * factors

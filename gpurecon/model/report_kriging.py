@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from ..selection.draw import systematic
 from ..selection.fitted_outputs import FittedOutputs
 from ..selection.screen import Screen
 from .conditioning import Conditioning
-from .prior import Factored, Kriged, Rows, rows
+from .prior import Factored, Kriged, Points, Rows, rows
 
 
 class Sources(NamedTuple):
@@ -51,14 +51,15 @@ class ReportKriging:
     sources: Sources
     is_dated: bool
     z_limit: float | None
-    is_rejected: HostArray = field(init=False)
     most_in_a_box: int = 512
     most_for_taper: int = 400
     taper_price: float = 6.0
     """By how much another taper than the tuned one must lower -2 log likelihood."""
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "is_rejected", np.zeros(len(self.sources.values), bool))
+    @cached_property
+    def is_rejected(self) -> HostArray:
+        """(m,), set as screening goes."""
+        return np.zeros(len(self.sources.values), bool)
 
     @cached_property
     def taper(self) -> Taper | None:
@@ -79,7 +80,7 @@ class ReportKriging:
         conditioning, prior, index = self.conditioning, self.conditioning.prior, np.arange(len(self.is_rejected))
         if len(index) <= conditioning.most_values or self.taper is None:
             return conditioning.everywhere(self._at_once(index), is_dated=self.is_dated)
-        tiles = conditioning.tiles(np.arange(prior.basis.space.rows.size), index, self.sources.positions, len(index))
+        tiles = conditioning.tiles(np.arange(prior.space.rows.size), index, self.sources.positions, len(index))
         found = conditioning.in_tiles(
             ((targets, self._screened(near)) for targets, near in tiles), is_dated=self.is_dated
         )
@@ -99,9 +100,9 @@ class ReportKriging:
     def _of_series(self, outputs: FittedOutputs, index: HostArray, harmonics: HostArray | None) -> HostArray:
         """A series has no position, and so no taper."""
         prior = self.conditioning.prior
-        seasonal = None if prior.points[1] is None else outputs.patterns[: prior.points[1].shape[0]]
-        points = moved([outputs.on_modes, seasonal, None, np.ones(len(outputs.names))], prior.basis.space.runner.home)
-        targets = rows(points, prior.mixers(is_dated=self.is_dated))
+        seasonal = None if prior.points.season is None else outputs.patterns[: prior.points.season.shape[0]]
+        points = moved([outputs.on_modes, seasonal, None, np.ones(len(outputs.names))], prior.home)
+        targets = rows(Points(*points), prior.mixers(is_dated=self.is_dated))
         kriged = self._at_once(index) if self.taper is None else self._kriged(self._some(index), None)
         mean, variance = map(to_host, kriged._replace(scale=1.0).at(targets, with_variance=True))
         # A regression on d numbers flatters the M snapshots that it learnt from by (M - d) / (M + d).
@@ -117,8 +118,8 @@ class ReportKriging:
             index = index if self.taper is None else self._some(near)
         kriged = self._at_once(index) if self.taper is None else self._kriged(index, self.taper)
         targets = prior.at(some, is_dated=self.is_dated)
-        variance = kriged.variance_of_sum(targets, prior.basis.space.runner.home.asarray(weights))
-        factor = float(take(prior.points[-1], some[:1])[0])
+        variance = kriged.variance_of_sum(targets, prior.home.asarray(weights))
+        factor = float(take(prior.points.factors, some[:1])[0])
         return float(variance + kriged.unresolved * (weights @ weights)) / factor**2
 
     def _some(self, index: HostArray) -> HostArray:
@@ -127,7 +128,7 @@ class ReportKriging:
 
     def _at_once(self, index: HostArray) -> Kriged:
         """Many are screened in groups. With no taper, as many sums of them as there are modes then tell as much."""
-        home, most = self.conditioning.prior.basis.space.runner.home, self.conditioning.most_values
+        home, most = self.conditioning.prior.home, self.conditioning.most_values
         if len(index) <= most:
             return self._screened(index)
         count = -(-len(index) // self.conditioning.tile_values)
@@ -153,7 +154,7 @@ class ReportKriging:
         if self.z_limit and (is_wrong := self._contradicted(factored, self.sources.values[index])).any():
             self.is_rejected[index[is_wrong]] = True
             return self._kriged(index[~is_wrong], self.taper)
-        return prior.kriged(factored, prior.basis.space.runner.home.asarray(self.sources.values[index]))
+        return prior.kriged(factored, prior.home.asarray(self.sources.values[index]))
 
     def _contradicted(self, factored: Factored, values: HostArray) -> HostArray:
         variances = factored.variances + factored.stated + self.conditioning.prior.errors[1]
@@ -165,9 +166,7 @@ class ReportKriging:
 
     def _kriged(self, index: HostArray, taper: Taper | None) -> Kriged:
         prior = self.conditioning.prior
-        return prior.kriged(
-            self._factored(index, taper), prior.basis.space.runner.home.asarray(self.sources.values[index])
-        )
+        return prior.kriged(self._factored(index, taper), prior.home.asarray(self.sources.values[index]))
 
     def _factored(self, index: HostArray, taper: Taper | None) -> Factored:
         sources = self.sources.at(index)
@@ -175,8 +174,8 @@ class ReportKriging:
 
     def _rows(self, sources: Sources) -> Rows:
         prior = self.conditioning.prior
-        home, (modes, season, _, factors) = prior.basis.space.runner.home, prior.points
+        home, (modes, season, _, factors) = prior.home, prior.points
         weights = home.asarray(sources.weights)
         points = [None if one is None else interpolated(one, sources.nodes, weights) for one in (modes, season)]
         points += [home.asarray(sources.positions), take(factors, sources.nodes[0])]
-        return rows(points, prior.mixers(is_dated=self.is_dated))
+        return rows(Points(*points), prior.mixers(is_dated=self.is_dated))

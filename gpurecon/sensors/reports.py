@@ -16,7 +16,7 @@ from ..messages import either, message
 from ..training.outputs import names_of
 from ..training.space import Space
 from .impossible import impossible, limits_of
-from .interpolation import Interpolation, Stencil
+from .interpolation import Interpolation
 
 USED, REJECTED, COPY = "used", "rejected", "copy"
 
@@ -101,16 +101,17 @@ class ReportReader:
             )
         statuses[is_bad], statuses[np.isnan(values)] = "impossible", "empty"
         statuses[table.drop(columns="name", errors="ignore").duplicated().to_numpy() & (statuses == USED)] = COPY
-        return Reports(table, numbers, Stencil(rows, weights, statuses != USED), statuses)
+        return Reports(table, numbers, rows, weights, statuses)
 
 
 @dataclass(frozen=True, eq=False)
 class Reports:
-    """The rows of `table`, with the `numbers` of their variables, their `stencil` on the kept rows, and `statuses`."""
+    """The m rows of `table`. Each reads `weights` (j, m) times its variable, of `numbers`, at the kept rows `nodes`."""
 
     table: Any
     numbers: HostArray
-    stencil: Stencil
+    nodes: HostArray
+    weights: HostArray
     statuses: HostArray
 
 
