@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import sub
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..estimators.fold import evenly
 from ..linalg.basics import cast, double, real_dtype
 from ..training.space import refuse_infinity
 from .conditioning import Conditioning
-from .prior import Kriged
+from .prior import Factored, Kriged
 from .projection import project
 
 
@@ -26,6 +26,8 @@ class Filler(Conditioning):
     most_tiles: int = 64
     least_gain: float = 0.02
     """The share of what the modes miss that the first tile must explain for the rest to be worth their time."""
+    _factored: dict[tuple[bytes, bool], Factored] = field(default_factory=dict)
+    """By sources and whether they are dated. Factoring takes most of the time, so it is kept while the gaps stay."""
 
     def __call__(self, matrix: Matrix, harmonics: HostArray | None) -> list[Expansion]:
         """The estimate, then any standard errors. `harmonics` (h, T) are those of the season, if the model uses one."""
@@ -44,36 +46,33 @@ class Filler(Conditioning):
             fitted = project(space, basis.patterns, basis.spectrum, basis.degrees, some)
             coefficients = take(fitted, np.maximum(np.cumsum(is_fitted) - 1, 0), axis=1) * home.asarray(is_fitted * 1.0)
         errors = None if self.bars is None else runner.empty(table.shape, np.finfo(space.dtype).dtype)
+        gaps = np.empty(0, bool)
         for time, count in enumerate(counts.tolist()):
-            known = (
-                None
-                if harmonics is None or np.isnan(harmonics[0, time])
-                else home.asarray(harmonics[:, time], space.dtype)
-            )
             mean, variance = (np.nan, np.nan) if not count else (0.0, 0.0)
-            if 0 < count < n_rows and is_dense[time]:
-                mean, variance = self._by_tiles(table[time, :], coefficients[:, time], is_dated=known is not None)
-            elif 0 < count < n_rows:
-                mean, variance = self._at_once(table[time, :], known)
+            if 0 < count < n_rows and (not is_dense[time] or self.prior.taper or self.bars is not None):
+                last_gaps, gaps = gaps, to_host(home.xp.isnan(table[time, :]))
+                if not np.array_equal(gaps, last_gaps):
+                    self._factored.clear()
+                known = None if harmonics is None or np.isnan(harmonics[0, time]) else harmonics[:, time]
+                if is_dense[time]:
+                    mean, variance = self._by_tiles(table[time, :], gaps, coefficients[:, time], known is not None)
+                else:
+                    mean, variance = self._at_once(table[time, :], np.flatnonzero(~gaps), known)
             if errors is not None:
                 errors[time, :] = home.xp.where(home.xp.isnan(table[time, :]), self.std(variance), 0.0)
             table[time, :] = mean if isinstance(mean, float) else cast(mean, table.dtype)
         return self.expansions(coefficients, table, errors)
 
-    def _at_once(self, anomalies: Array, harmonics: Array | None) -> tuple[Array, Any]:
-        season = 0.0 if harmonics is None else harmonics @ self.prior.points.season
-        sources = np.flatnonzero(to_host(~namespace(anomalies).isnan(anomalies)))
+    def _at_once(self, anomalies: Array, sources: HostArray, harmonics: HostArray | None) -> tuple[Array, Any]:
+        prior = self.prior
+        season = 0.0 if harmonics is None else prior.home.asarray(harmonics, prior.space.dtype) @ prior.points.season
         kriged = self._kriged(sources, take(anomalies - season, sources), is_dated=harmonics is not None)
         mean, variance = self.everywhere(kriged, is_dated=harmonics is not None)
         return mean + season, variance
 
-    def _by_tiles(self, anomalies: Array, coefficients: Array, *, is_dated: bool) -> tuple[Any, Any]:
+    def _by_tiles(self, anomalies: Array, is_gap: HostArray, coefficients: Array, is_dated: bool) -> tuple[Any, Any]:
         """The correction to the modes' fit, and its variance."""
-        prior = self.prior
-        if not prior.taper and self.bars is None:
-            return 0.0, 0.0
-        is_gap = to_host(namespace(anomalies).isnan(anomalies))
-        observed = np.flatnonzero(~is_gap)
+        prior, observed = self.prior, np.flatnonzero(~is_gap)
 
         def kriged(sources: HostArray) -> Kriged:
             fit = coefficients @ double(take(prior.basis.patterns, sources, axis=1))
@@ -92,10 +91,10 @@ class Filler(Conditioning):
         return 0.0, 0.0 if self.bars is None else self.everywhere(kriged(some), is_dated=is_dated)[1]
 
     def _kriged(self, sources: HostArray, anomalies: Array, *, is_dated: bool) -> Kriged:
-        values = double(anomalies) * take(self.prior.points.factors, sources)
-        return self.prior.kriged(
-            self.prior.factored(self.prior.at(sources, is_dated=is_dated), self.prior.taper), values
-        )
+        prior, key = self.prior, (sources.tobytes(), is_dated)
+        if key not in self._factored:
+            self._factored[key] = prior.factored(prior.at(sources, is_dated=is_dated), prior.taper)
+        return prior.kriged(self._factored[key], double(anomalies) * take(prior.points.factors, sources))
 
 
 def _anomaly_block(block: Array, mean: Array) -> tuple[Array, Array, Array]:

@@ -7,6 +7,7 @@ import pytest
 
 import gpurecon as gr
 from gpurecon import to_numpy
+from gpurecon.model.prior import Prior
 from tests.fields_for_tests import rms, smooth
 
 
@@ -54,3 +55,15 @@ def test_bars_grow_into_a_wide_gap(put, rng):
     filled, std = to_numpy(model.fill(put(gappy), return_std=True))
     assert std[750, 0] > 5 * std[600, 0] > 0
     assert np.isnan([filled[:, 1], std[:, 1]]).all()
+
+
+@pytest.mark.parametrize("count", [100, 700])
+def test_snapshots_with_the_same_gaps_share_their_factors(put, rng, monkeypatch, count):
+    X, x = smooth(rng, 900, 44, length=0.02)
+    model, factored, calls = gr.fit(put(X[:, :40]), 20, coords=x), Prior.factored, []
+    monkeypatch.setattr(Prior, "factored", lambda *args: calls.append(1) or factored(*args))
+    gappy = np.where(np.isnan(seen_at(rng, X[:, :2], count))[:, [0, 0, 1, 1]], np.nan, X[:, 40:])
+    together, n_shared = to_numpy(model.fill(put(gappy), return_std=True)), len(calls)
+    alone = [to_numpy(model.fill(put(snapshot), return_std=True)) for snapshot in gappy.T]
+    np.testing.assert_allclose(together, np.stack(alone, axis=-1), atol=1e-8)
+    assert 0 < n_shared <= (len(calls) - n_shared) / 2
