@@ -24,8 +24,7 @@ def targets_of(target: Any, question: Question) -> HostArray:
         text = "`target_rmse` names {}, which are not among the variables{} {}"
         raise ValueError(message(text, unknown, " and outputs" * bool(question.outputs), names))
     given = target if isinstance(target, Mapping) else dict.fromkeys(compress(names, question.shares), target)
-    values = [given.get(name, math.inf) for name in names]
-    values = [plain_number(value) for value in values]
+    values = [plain_number(given.get(name, math.inf)) for name in names]
     if not all(isinstance(value, int | float) and value > 0 for value in values):
         text = "`target_rmse` must be a number above 0, or a dict of those by variable; got {!r}"
         raise ValueError(message(text, target))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..backend import Array, Axis, HostArray, expand_masked, to_host
+from ..backend import HostArray, to_host
 from ..fields.layout import Layout
 from ..fields.netcdf_output import created, with_labels, write_labelled
 from ..files.atomic import atomic
@@ -32,8 +32,8 @@ def write_modes(basis: Basis, path: Path, overwrite: bool) -> None:
         return
     from ..fields.mesh_output import MeshWriter, save
 
-    writer, mean = MeshWriter(space.layout, space.geometry), _on_grids(basis, space.mean)
-    modes = (_on_grids(basis, basis.patterns[number, :]) for number in range(basis.n_modes))
+    writer, mean = MeshWriter(space.layout, space.geometry), space.on_grids(to_host(space.mean))
+    modes = (space.on_grids(to_host(basis.patterns[number, :])) for number in range(basis.n_modes))
     if path.suffix == ".pvd":
         steps: Any = ({"": mode, "_mean": mean} for mode in modes)
         writer.write_series(path, steps, np.arange(1.0, basis.n_modes + 1), numbers, overwrite)
@@ -46,13 +46,6 @@ def write_modes(basis: Basis, path: Path, overwrite: bool) -> None:
     mesh.field_data.update(numbers)
     with atomic(path, overwrite=overwrite, inputs=space.layout.inputs) as temporary:
         save(mesh, temporary)
-
-
-def _on_grids(basis: Basis, values: Array) -> list[HostArray]:
-    """Flat, for each variable, with NaN where it has no data."""
-    rows = basis.space.rows
-    whole = to_host(values) if rows.kept is None else expand_masked(to_host(values), rows.is_kept)
-    return [whole[part] for part in Axis(rows.offsets).parts]
 
 
 def _write_netcdf(basis: Basis, path: Path, numbers: dict[str, HostArray]) -> None:
@@ -69,10 +62,10 @@ def _write_netcdf(basis: Basis, path: Path, numbers: dict[str, HostArray]) -> No
         along = {"mode": xarray.Variable("mode", np.arange(1, count + 1))}
         (tables,) = created(path, stack, layout, [("", space.dtype)], count, along)
         for number in range(count):
-            for table, values in zip(tables, _on_grids(basis, basis.patterns[number, :]), strict=True):
+            for table, values in zip(tables, space.on_grids(to_host(basis.patterns[number, :])), strict=True):
                 table.array[number] = values.reshape(table.grid)
         file = tables[0].array.group()
-        for table, values in zip(tables, _on_grids(basis, space.mean), strict=True):
+        for table, values in zip(tables, space.on_grids(to_host(space.mean)), strict=True):
             modes = table.array
             mean = file.createVariable(f"{modes.name}_mean", space.dtype, modes.dimensions[1:], fill_value=False)
             mean.setncatts(modes.__dict__)

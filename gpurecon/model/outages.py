@@ -73,13 +73,13 @@ class Outages:
     def with_noise(self, std: HostArray) -> HostArray:
         """Each variable's RMSE if its readings had this noise and were screened, from a few draws."""
         observation, generator = self.estimation.observation, np.random.default_rng(0)
+        sizes = (std[observation.channel_variables] * to_host(observation.scale))[:, None]
         if self.estimation.history is not None:
-            sizes = (std[observation.channel_variables] * to_host(observation.scale))[:, None]
             return self.rmse_with([self._in_windows(sizes, generator)])[:, 0]
         screen = self.estimation.screen_for(is_dated=True)
         clean, noise = generator.normal(size=(2, len(screen.values), self.n_draws))
         clean = screen.units[:, None] * (screen.vectors @ (np.sqrt(screen.values)[:, None] * clean))
-        noisy = clean + noise * (std[observation.channel_variables] * to_host(observation.scale))[:, None]
+        noisy = clean + noise * sizes
         change = self._solved(screen.screened(noisy).readings, is_dated=True) - self._solved(clean, is_dated=True)
         return self.rmse_with([change / self.n_draws**0.5])[:, 0]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..backend import HOST, Array, Axis, HostArray, expand_masked, moved, to_host
+from ..backend import HOST, Array, HostArray, moved, to_host
 from ..estimators.fitted_history import FittedHistory
 from ..estimators.protocol import InTime
 from ..estimators.season import FittedSeasonal, without_season
@@ -199,6 +199,5 @@ class Tracker:
         """For each variable: its patterns and then its mean, with NaN on land; and any domain to keep to."""
         space = self._model.space
         maps = space.runner.home.xp.concat([self._model.patterns, space.mean[None, :]])
-        maps = maps if space.rows.kept is None else expand_masked(maps, space.rows.is_kept)
-        parts = zip(Axis(space.rows.offsets).parts, space.domains, strict=True)
-        return [(space.runner.contiguous(maps[:, part]), None if domain.is_plain else domain) for part, domain in parts]
+        parts = zip(space.on_grids(maps), space.domains, strict=True)
+        return [(space.runner.contiguous(part), None if domain.is_plain else domain) for part, domain in parts]

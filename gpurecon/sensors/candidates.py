@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backend import Array, HostArray, take, to_host
 from ..fields.indices import RowIndex, SiteIndex
-from ..fields.per_point import at_least_zero, require
+from ..fields.per_point import require
 from ..messages import keyword, message
 from ..placers import Candidates, Constraints, Placer
 from ..placers.short_list import SHORT_LIST
@@ -101,12 +101,7 @@ class CandidateSet:
     @cached_property
     def noise(self) -> HostArray | None:
         """(n,): the instruments' standard error at each row, before weighting."""
-        noise = self.options.noise
-        return (
-            None
-            if noise is None
-            else self.space.encoded_noise(at_least_zero(self.space.at_rows(noise, "noise"), "noise"))
-        )
+        return None if self.options.noise is None else self.space.noise(self.options.noise)
 
     @property
     def noise_variance(self) -> HostArray | None:

@@ -14,7 +14,6 @@ from ..fields.areas import measure_name
 from ..fields.geometry import Geometry
 from ..fields.indices import PointIndex, RowIndex
 from ..fields.levels import levels_of
-from ..fields.per_point import at_least_zero
 from ..linalg.basics import cast, double
 from .observation import Observation, numbered
 
@@ -85,7 +84,7 @@ class PointSensors(Observation):
         return values * cast(self.scale, values.dtype)[:, None]
 
     def noise(self, option: Any) -> HostArray:
-        return self.space.encoded_noise(at_least_zero(self.space.at_rows(option, "noise"), "noise"))[self.rows]
+        return self.space.noise(option)[self.rows]
 
     def positions(self) -> HostArray | None:
         return None if self.geometry is None else to_host(self.space.positions(self.rows))

@@ -68,11 +68,16 @@ def matched(table: Any, names: list[str], stations: Any, title: str) -> tuple[Ho
         table.index.astype(str).isin(names).any() or table.ndim == 1 or frames.as_times(table.index) is table.index
     ):
         labels = table.index.astype(str)
-        if unknown := sorted(set(labels) - {*names, *(stations or ())}):
-            raise ValueError(f"{title} name the sensors {unknown}, which the model lacks; it has {names}")
-        if labels.has_duplicates:
-            raise ValueError(f"{title} name the sensor {labels[labels.duplicated()][0]!r} twice; keep one")
+        check_names(labels, names, stations, title)
         table = table.set_axis(labels).reindex(names)
     elif texts:
         table = table.T
     return frames.numbers(table), frames.as_times(table.columns) if table.ndim == 2 else None
+
+
+def check_names(labels: Any, names: list[str], stations: Any, title: str) -> None:
+    """Each of the pandas index `labels` must be one sensor's, or that of another station of the training data."""
+    if unknown := sorted(set(labels) - {*names, *(stations or ())}):
+        raise ValueError(f"{title} name the sensors {unknown}, which the model lacks; it has {names}")
+    if labels.has_duplicates:
+        raise ValueError(f"{title} name the sensor {labels[labels.duplicated()][0]!r} twice; keep one")

@@ -15,7 +15,7 @@ from ..fields.layout import Layout, Variable
 from ..fields.runs import RunAxis
 from ..fields.snapshots import as_array, joined_times, restored, run_axis_of, variables_of
 from .observation import Observation
-from .reading_tables import as_readings, by_variable, matched, read_for
+from .reading_tables import as_readings, by_variable, check_names, matched, read_for
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +117,7 @@ def _unlabelled(
     if dim is None:
         return values.values, None
     if dim in values.coords and values[dim].dtype.kind in "OUT":
-        if unknown := sorted(set(values[dim].values.tolist()) - {*names, *(stations or ())}):
-            raise ValueError(f"{title} name the sensors {unknown}, which the model lacks; it has {names}")
+        check_names(values[dim].to_index(), names, stations, title)
         values = values.reindex({dim: names})
     values = values.transpose(dim, ...)
     if variable.labels is None:

@@ -35,8 +35,9 @@ class SiteLists:
         known = self.existing.followed_by(self._candidates)
         stations, points = self.space.layout.station_names, self.space.sites.points.original(known.sites)
         given = [label for label in known.labels if label]
-        if len({label.strip().casefold() for label in given}) < len(given):
-            twin = next(label for label in given if [name.casefold() for name in given].count(label.casefold()) > 1)
+        keys = [label.strip().casefold() for label in given]
+        if len(set(keys)) < len(keys):
+            twin = next(label for label, key in zip(given, keys, strict=True) if keys.count(key) > 1)
             raise ValueError(message("`existing` and `candidates` both have {!r}, but at different places", twin))
         numbers = iter(numbered(len(points), tuple(given))[len(given) :])
         pairs = zip(known.labels, points, strict=True)

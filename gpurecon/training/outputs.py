@@ -47,7 +47,7 @@ def scalars_of(option: Any, training: Training) -> tuple[Scalar, ...]:
         text = "`outputs` must be a dict of series or masks by name, such as {{'drag': series}}; got {}"
         raise ValueError(message(text, "an empty one" if hasattr(option, "keys") else type(option).__name__))
     scalars, snapshots, space, anomalies = [], training.snapshots, training.space, training.anomalies
-    for name, value in ((name, option[name]) for name in option.keys()):  # noqa: SIM118
+    for name, value in dict(option).items():
         if name in names_of(space):
             raise ValueError(message("`outputs` has {!r}, which is a variable's name; call it something else", name))
         title, linear = f"the output {name!r}", dict[str, Any]()

@@ -32,7 +32,7 @@ from ..fields.geometry import Geometry, geometry_of
 from ..fields.indices import RowIndex, SiteIndex
 from ..fields.layout import Layout
 from ..fields.output import Output
-from ..fields.per_point import per_row, require
+from ..fields.per_point import at_least_zero, per_row, require
 from ..fields.results import wrap
 from ..fields.sites import Sites
 from ..fields.snapshots import Snapshots, new_snapshots
@@ -101,8 +101,9 @@ class Space:
     def encoded(self, matrix: Matrix) -> Matrix:
         return encoded(matrix, self.runner, self.domains)
 
-    def encoded_noise(self, noise: HostArray) -> HostArray:
-        """(n,): standard errors in the caller's units as they are, about each row's mean, once encoded."""
+    def noise(self, option: Any) -> HostArray:
+        """(n,): the option `noise`, as the standard errors that it gives about each row's mean once encoded."""
+        noise = at_least_zero(self.at_rows(option, "noise"), "noise")
         if not self.is_encoded:
             return noise
         noise, means = noise.astype(float), to_host(self.mean).astype(float)
@@ -187,16 +188,18 @@ class Space:
                     expansion.write(self.runner, number, table)
         return output.results()
 
-    def maps(self, values: Array, dim: str = "mode") -> Any:
-        """`values` (n,) or (K, n) at all points, NaN where there are no data: flat (N,) or (N, K), or labelled."""
-        is_single = values.ndim == 1
+    def on_grids(self, values: Array) -> list[Array]:
+        """For each variable, its share of `values` (..., n) at all its points, with NaN where it has no data."""
         values = values if self.rows.kept is None else expand_masked(values, self.rows.is_kept)
-        parts = [values[..., part] for part in Axis(self.rows.offsets).parts]
+        return [values[..., part] for part in Axis(self.rows.offsets).parts]
+
+    def maps(self, values: Array) -> Any:
+        """`values` (n,) or (K, n) at all points, NaN where there are no data: flat (N,) or (N, K), or labelled."""
+        is_single, parts = values.ndim == 1, self.on_grids(values)
         if not self.layout.is_labelled:
             return self.layout.by_variable([part if is_single else part.mT for part in parts])
-        return wrap(
-            self.layout, [Table(part[None, :] if is_single else part, 0) for part in parts], None, is_single, dim
-        )
+        tables = [Table(part[None, :] if is_single else part, 0) for part in parts]
+        return wrap(self.layout, tables, None, is_single, "mode")
 
     @cached_property
     def geometry(self) -> Geometry | None:

@@ -128,6 +128,10 @@ def test_the_map_marks_each_site(network):
             {"candidates": {"x": [0.1, 0.5], "name": list("AB")}, "existing": {"x": [0.9], "name": ["A"]}},
             "different places",
         ),
+        (
+            {"candidates": {"x": [0.1, 0.5], "name": list("AB")}, "existing": {"x": [0.9], "name": ["a "]}},
+            "different places",
+        ),
     ],
 )
 def test_mistakes_get_clear_errors(network, options, words):

@@ -102,6 +102,12 @@ def test_readings_count_by_name(frame):
         model.predict({name: table.rename(columns={"S01": "S9"}) for name, table in tables.items()})
 
 
+def test_labelled_readings_name_each_sensor_once(sea):
+    model = gr.fit(sea, 3)
+    with pytest.raises(ValueError, match="name the sensor 'S01' twice"):
+        model.predict(model.measure(sea).isel(sensor=[0, 0, 1]))
+
+
 def test_projection_keeps_the_dates(sea):
     basis = gr.pod(sea[:10], 5)
     xr.testing.assert_allclose(basis.expand(basis.project(sea[10:])), sea[10:])
