@@ -138,7 +138,7 @@ class Model:
     def importance(self) -> Any:
         """(P,), on the host: how much `expected_rmse` would rise if each sensor were lost."""
         with self.space.runner.active():
-            return self.by_target([added for outages in self._all_outages for added in outages.importance()])
+            return self.by_target([added for outages in self._outages for added in outages.importance()])
 
     def by_target(self, values: list[Any]) -> Any:
         """One value for each variable and each output, in the form of `expected_rmse`."""
@@ -191,7 +191,7 @@ class Model:
             given, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
             parts = [space.expansion(self.patterns, estimate.coefficients)]
             if return_std:
-                parts.append(standard_errors(self._outages, estimate))
+                parts.append(standard_errors(self._outages[0], estimate))
             results = self._fields(parts, given, self._output(out, overwrite, readings, given, return_std))
             return tuple(results) if return_std else results[0]
 
@@ -216,7 +216,7 @@ class Model:
         outputs = required(self.outputs)
         with self.space.runner.active():
             given, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
-            found = output_values(outputs, estimate, self._all_outages[1] if return_std else None)
+            found = output_values(outputs, estimate, self._outages[1] if return_std else None)
         results = [as_series(outputs, values, given, self.space.layout) for values in found]
         return tuple(results) if return_std else results[0]
 
@@ -234,9 +234,8 @@ class Model:
         True
         """
         with self.space.runner.active():
-            return Tracker(
-                self, self._estimation if check else self.plain_estimation, lambda: self._all_outages, check=check
-            )
+            estimation = self._estimation if check else self.plain_estimation
+            return Tracker(self, estimation, lambda: self._outages, check=check)
 
     def check(self, readings: Any, *, times: Any = None) -> Check:
         """What `predict` makes of `readings`: which it leaves out, and how noisy and how familiar the rest are."""
@@ -378,7 +377,7 @@ class Model:
     def describe(self) -> list[str]:
         """The lines of the printed form."""
         with self.space.runner.active():
-            figures, caveats = error_lines(self._all_outages, self.summary)
+            figures, caveats = error_lines(self._outages, self.summary)
         return [*figures, *self.summary.lines(self.observation.size, caveats), *self.observation.remarks()]
 
     @cached_property
@@ -398,15 +397,10 @@ class Model:
         return replace(self._prior, is_located=True)
 
     @cached_property
-    def _outages(self) -> Outages:
-        return Outages(self._estimation, self.space, self.patterns, self.errors)
-
-    @cached_property
-    def _all_outages(self) -> list[Outages]:
+    def _outages(self) -> list[Outages]:
         """Of the field, and of any outputs."""
-        if (outputs := self.outputs) is None:
-            return [self._outages]
-        return [self._outages, Outages(self._estimation, outputs.space, outputs.patterns, outputs.errors)]
+        parts: list[Model | FittedOutputs] = [self] if self.outputs is None else [self, self.outputs]
+        return [Outages(self._estimation, part.space, part.patterns, part.errors) for part in parts]
 
     @property
     def _all_errors(self) -> list[ErrorBars]:

@@ -71,12 +71,7 @@ def score(
     if np.isnan(errors).all():
         raise ValueError("there is nothing to score: no snapshot has a value at any sensor")
     rmse, baseline_rmse, by_snapshot = map(space.layout.by_variable, (errors, baselines, series))
-    return Score(
-        rmse,
-        baseline_rmse,
-        by_snapshot,
-        "the mean" if seasonal is None else "the climatology",
-    )
+    return Score(rmse, baseline_rmse, by_snapshot, "the mean" if seasonal is None else "the climatology")
 
 
 def _score_block(

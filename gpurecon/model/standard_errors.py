@@ -47,10 +47,8 @@ def standard_errors(outages: Outages, estimate: Estimate) -> Expansion:
     if errors.cycle is None and variances is None and is_special.sum() < _MOST_MAPS and not is_special.all():
         # All other snapshots share one map, so roots are taken of a few maps rather than of the whole field.
         times = np.append(is_special.argmin(), np.flatnonzero(is_special))
-        spread, factors = (
-            (np.cumsum(is_special) * is_special == np.arange(len(times))[:, None]) * factors,
-            np.ones(len(times)),
-        )
+        spread = (np.cumsum(is_special) * is_special == np.arange(len(times))[:, None]) * factors
+        factors = np.ones(len(times))
     stacks, picks = list[HostArray](), []
     if is_special.any():
         of_outage, changes = outages.changes(is_down[:, times])

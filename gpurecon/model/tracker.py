@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..backend import HOST, Array, HostArray, moved, to_host
-from ..estimators.fitted_history import FittedHistory
 from ..estimators.protocol import InTime
-from ..estimators.season import FittedSeasonal, without_season
+from ..estimators.season import FittedSeasonal
 from ..fields.clock import Clock, clock_of, given_clock
 from ..fields.pace import Pace
 from ..sensors.readings import from_caller
@@ -79,10 +78,8 @@ class Tracker:
             space = self._model.space
             with space.runner.active():
                 estimate = self._thorough(reading, time, with_errors=True)
-                errors = self._shaped(
-                    [one.array for one in space.tables(standard_errors(self._outages()[0], estimate))]
-                )
-                return self._field(to_host(estimate.coefficients)[:, 0]), errors
+                errors = [table.array for table in space.tables(standard_errors(self._outages()[0], estimate))]
+                return self._field(to_host(estimate.coefficients)[:, 0]), self._shaped(errors)
         coefficients = self.step_coefficients(reading, time=time)
         if self._is_host:
             return self._field(coefficients)
@@ -165,8 +162,8 @@ class Tracker:
             window[:shift] = np.nan
 
     def _from_window(self) -> InTime:
-        history = without_season(self._model.estimator)
-        assert isinstance(history, FittedHistory)
+        history = self._estimation.history
+        assert history is not None
         return history.from_windows(self._model.space.runner.home.asarray(self._window[:, None]))
 
     def _field(self, coefficients: HostArray) -> Any:

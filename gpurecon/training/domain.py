@@ -123,18 +123,12 @@ def domains_of(layout: Layout, ranges: list[ValueRange], bounds: Any, transform:
             needs = 'above 0; use "sqrt" for data that reach 0' if name == "log" else "of at least 0"
             text = "{} goes down to {:g}, but `transform`={!r} needs values {}. Mark land with NaN"
             raise ValueError(message(text, variable.title, known.whole[0], name, needs))
-        ends = (
-            _found(variable, known)
-            if given is None
-            else PLAIN[:2]
-            if given is False
-            else _checked(given, variable, known)
-        )
-        domains.append(
-            Domain(
-                *ends, name, known.low if name == "log" else 0.0, known.whole[0] < ends[0] or known.whole[1] > ends[1]
-            )
-        )
+        if given is None:
+            low, high = _found(variable, known)
+        else:
+            low, high = PLAIN[:2] if given is False else _checked(given, variable, known)
+        has_outsiders = known.whole[0] < low or known.whole[1] > high
+        domains.append(Domain(low, high, name, known.low if name == "log" else 0.0, has_outsiders))
     return tuple(domains)
 
 
