@@ -15,6 +15,7 @@ from ..backend import Array, Expansion, HostArray, Matrix, to_host
 from ..estimators.protocol import Fitted
 from ..fields.clock import Clock, clock_of, given_clock
 from ..fields.intake import inputs_of
+from ..fields.labelled import Times
 from ..fields.output import Output
 from ..fields.results import wrap
 from ..fields.snapshots import Snapshots, restored
@@ -35,7 +36,6 @@ from .analysis import Analyser, Analysis, times_for
 from .basis import Basis
 from .check import Check
 from .conditioning import Conditioning
-from .contents import Parts, as_contents
 from .estimate import Estimate, Estimation
 from .figures import error_lines
 from .filling import Filler
@@ -138,7 +138,7 @@ class Model:
     def importance(self) -> Any:
         """(P,), on the host: how much `expected_rmse` would rise if each sensor were lost."""
         with self.space.runner.active():
-            return self.by_target([added for outages in self._all_outages for added in outages.importance()])
+            return self.by_target([added for outages in self._outages for added in outages.importance()])
 
     def by_target(self, values: list[Any]) -> Any:
         """One value for each variable and each output, in the form of `expected_rmse`."""
@@ -188,11 +188,10 @@ class Model:
         """
         space = self.space
         with space.runner.active():
-            given, estimation, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
-            estimation.warn(estimate)
+            given, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
             parts = [space.expansion(self.patterns, estimate.coefficients)]
             if return_std:
-                parts.append(standard_errors(self._outages, estimate))
+                parts.append(standard_errors(self._outages[0], estimate))
             results = self._fields(parts, given, self._output(out, overwrite, readings, given, return_std))
             return tuple(results) if return_std else results[0]
 
@@ -216,9 +215,8 @@ class Model:
         """
         outputs = required(self.outputs)
         with self.space.runner.active():
-            given, estimation, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
-            estimation.warn(estimate)
-            found = output_values(outputs, estimate, self._all_outages[1] if return_std else None)
+            given, estimate = self._estimated(readings, times, check=check, with_errors=return_std)
+            found = output_values(outputs, estimate, self._outages[1] if return_std else None)
         results = [as_series(outputs, values, given, self.space.layout) for values in found]
         return tuple(results) if return_std else results[0]
 
@@ -236,9 +234,8 @@ class Model:
         True
         """
         with self.space.runner.active():
-            return Tracker(
-                self, self._estimation if check else self.plain_estimation, lambda: self._all_outages, check=check
-            )
+            estimation = self._estimation if check else self.plain_estimation
+            return Tracker(self, estimation, lambda: self._outages, check=check)
 
     def check(self, readings: Any, *, times: Any = None) -> Check:
         """What `predict` makes of `readings`: which it leaves out, and how noisy and how familiar the rest are."""
@@ -249,7 +246,7 @@ class Model:
             if np.isinf(given.values).any():
                 self.refuse_impossible(given)
             anomalies = to_host(self.observation.anomalies(self._on_device(given)))
-            harmonics = self._estimation.harmonics(self._clock(given, times), anomalies.shape[1])
+            harmonics = self._estimation.harmonics(_clock(given.times, times, anomalies.shape[1]), anomalies.shape[1])
             return Check.of(self._estimation, given, anomalies, harmonics)
 
     def score(self, data: Any) -> Score:
@@ -269,7 +266,7 @@ class Model:
         with space.runner.active():
             snapshots = space.read(data)
             matrix = space.runner.hold(snapshots.matrix)
-            clock = clock_of(snapshots.times) if times is None else given_clock(times, matrix.shape[1])
+            clock = _clock(snapshots.times, times, matrix.shape[1])
             filler = Filler(self._prior, self.errors.bars if return_std else None)
             estimate, *errors = filler(matrix, self.plain_estimation.harmonics(clock, matrix.shape[1]))
             results = [
@@ -360,14 +357,15 @@ class Model:
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
         """Write one .npz file, without pickle, that `load` opens on any backend. It replaces only another model."""
-        parts = {entry.name.lstrip("_"): getattr(self, entry.name.lstrip("_")) for entry in fields(self)}
-        storage.write(path, as_contents(Parts(**parts)), overwrite)
+        from .contents import as_contents  # It imports this module.
+
+        storage.write(path, as_contents(self), overwrite)
 
     def estimate(self, matrix: Matrix, snapshots: Snapshots) -> Array:
         """The coefficients for new data, whose readings may be any number but a marker."""
         readings = Readings(self.observation.read(matrix), snapshots.times, snapshots.is_single)
         self.refuse_impossible(readings, markers_only=True)
-        estimate = self._estimation(readings.values, self._clock(readings, None), snapshots.run_numbers)
+        estimate = self._estimation(readings.values, clock_of(snapshots.times), snapshots.run_numbers)
         self._estimation.warn(estimate)
         return estimate.coefficients
 
@@ -379,7 +377,7 @@ class Model:
     def describe(self) -> list[str]:
         """The lines of the printed form."""
         with self.space.runner.active():
-            figures, caveats = error_lines(self._all_outages, self.summary)
+            figures, caveats = error_lines(self._outages, self.summary)
         return [*figures, *self.summary.lines(self.observation.size, caveats), *self.observation.remarks()]
 
     @cached_property
@@ -399,31 +397,24 @@ class Model:
         return replace(self._prior, is_located=True)
 
     @cached_property
-    def _outages(self) -> Outages:
-        return Outages(self._estimation, self.space, self.patterns, self.errors)
-
-    @cached_property
-    def _all_outages(self) -> list[Outages]:
+    def _outages(self) -> list[Outages]:
         """Of the field, and of any outputs."""
-        if (outputs := self.outputs) is None:
-            return [self._outages]
-        return [self._outages, Outages(self._estimation, outputs.space, outputs.patterns, outputs.errors)]
+        parts: list[Model | FittedOutputs] = [self] if self.outputs is None else [self, self.outputs]
+        return [Outages(self._estimation, part.space, part.patterns, part.errors) for part in parts]
 
     @property
     def _all_errors(self) -> list[ErrorBars]:
         return [self.errors] if self.outputs is None else [self.errors, self.outputs.errors]
 
-    def _estimated(
-        self, readings: Any, times: Any, *, check: bool, with_errors: bool
-    ) -> tuple[Readings, Estimation, Estimate]:
-        given, estimation = (
-            from_caller(readings, self.observation),
-            self._estimation if check else self.plain_estimation,
-        )
+    def _estimated(self, readings: Any, times: Any, *, check: bool, with_errors: bool) -> tuple[Readings, Estimate]:
+        given = from_caller(readings, self.observation)
         if check or np.isinf(given.values).any():
             self.refuse_impossible(given)
-        clock, runs = self._clock(given, times), given.runs(self.space.layout)
-        return given, estimation, estimation(self._on_device(given), clock, runs, with_errors=with_errors)
+        estimation = self._estimation if check else self.plain_estimation
+        clock, runs = _clock(given.times, times, given.values.shape[1]), given.runs(self.space.layout)
+        estimate = estimation(self._on_device(given), clock, runs, with_errors=with_errors)
+        estimation.warn(estimate)
+        return given, estimate
 
     def refuse_impossible(self, readings: Readings, *, markers_only: bool = False) -> None:
         refuse_impossible(readings, self.observation, self.space.of_measured(self.extremes), markers_only=markers_only)
@@ -446,14 +437,14 @@ class Model:
     def _on_device(self, given: Readings) -> Array:
         return self.space.runner.home.asarray(given.values, np.result_type(self.space.dtype, float))
 
-    def _clock(self, given: Readings, times: Any) -> Clock | None:
-        if times is not None:
-            return given_clock(times, given.values.shape[1])
-        return clock_of(given.times) if given.times else None
-
     def __getstate__(self) -> dict[str, Any]:
         """A copy or a pickle holds the error bars rather than the training data that they wait on."""
         return {entry.name: getattr(self, entry.name.lstrip("_")) for entry in fields(self)}
 
     def __repr__(self) -> str:
         return "\n".join(self.describe())
+
+
+def _clock(labels: Times | None, times: Any, n_times: int) -> Clock | None:
+    """From the option `times`, or else from the data's own `labels`."""
+    return clock_of(labels) if times is None else given_clock(times, n_times)
