@@ -9,7 +9,7 @@ from ..files import open_series
 from ..files.contents import Contents
 from ..files.sources import TABLES, find_sources
 from ..training.question import measured_numbers
-from .fitting import file_and_variable, map_path, site_keywords, static_map, stations
+from .fitting import file_and_variable, site_keywords, static_map, stations
 from .options import Data, Question, Site, listed
 from .reading import Fields
 from .region import Region
@@ -76,7 +76,7 @@ def _mask(text: str, fields: Fields, option: str) -> Any:
 
 
 def _is_file(text: str) -> bool:
-    return bool(text) and map_path(text).exists()
+    return bool(text) and Path(file_and_variable(text)[0]).exists()
 
 
 def _is_along_time(path: str, name: str, fields: Fields) -> bool:

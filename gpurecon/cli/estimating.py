@@ -1,6 +1,7 @@
-"""From a table of readings to a file of fields."""
+"""From a table of readings to a file of fields, with the tables of outputs and of flags beside it."""
 
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from ..files.times import time_text
 from ..model.model import Model
 from ..sensors.reading_tables import as_readings
 from . import reading
-from .flags import write_flags
 from .options import Machine
 from .outcome import Outcome
 from .writing import check_file
@@ -40,8 +40,12 @@ def write_outputs(values: dict[Any, Any], errors: dict[Any, Any], times: Any, ou
     columns = [] if times is None else [pandas.Series(map(time_text, times), name="time")]
     for name in values:
         columns += [pandas.Series(values[name], name=str(name)), pandas.Series(errors[name], name=f"{name}_std")]
-    with atomic(_outputs_file(out), overwrite=True) as temporary:
-        write_table(pandas.concat(columns, axis=1), temporary)
+    replace_table(pandas.concat(columns, axis=1), _outputs_file(out))
+
+
+def replace_table(table: pandas.DataFrame, path: Path) -> None:
+    with atomic(path, overwrite=True) as temporary:
+        write_table(table, temporary)
 
 
 def _outputs_file(out: Path) -> Path:
@@ -67,8 +71,7 @@ def write_estimate(
             values, errors = model.predict_outputs(given, return_std=True, check=check)
         write_outputs(values, errors, readings.times, out)
 
-    arrays = given.values() if isinstance(given, dict) else [given]
-    is_missing = np.isnan(np.concatenate([array.values for array in arrays]))
+    is_missing = np.isnan(np.concatenate(_arrays(given)))
     n_times, n_empty = is_missing.shape[1], int(is_missing.all(axis=0).sum())
     span = [] if readings.times is None else [time_text(time) for time in readings.times[[0, -1]]]
     facts = {
@@ -92,4 +95,30 @@ def write_estimate(
     ]
     title = f"Rebuilt {n_times:,} snapshot{'s' * (n_times != 1)}{when} from {model.observation.size} sensors"
     outcome = Outcome(facts, [title, *(text for applies, text in remarks if applies)])
-    return outcome if flags is None else outcome + write_flags(model, given, readings.times, flags)
+    return outcome if flags is None else outcome + _write_flags(model, given, readings.times, flags)
+
+
+def is_flags(path: Path) -> bool:
+    """Whether `path` holds the flags of an earlier field, which go when that is replaced."""
+    return path.is_file() and path.read_bytes().removeprefix(b"time,").startswith(b"rejected,novelty,")
+
+
+def _write_flags(model: Model, readings: Any, times: Any, path: Path) -> Outcome:
+    """A row for each snapshot: its novelty and noise, the readings that were left out, and every z."""
+    check, names = model.check(readings), np.array(model.sensor_names)
+    z, rejected, noise = map(_arrays, (check.z, check.rejected, check.noise))
+    endings = [f"_{name}" * (len(z) > 1) for name in model.observation.space.layout.names]
+    sensors = zip(model.observation.sensors_of, endings, strict=True)
+    labels = np.array([f"{name}{ending}" for which, ending in sensors for name in names[which]])
+    columns: dict[str, Any] = {} if times is None else {"time": [time_text(time) for time in times]}
+    columns["rejected"] = ["; ".join(labels[is_out]) for is_out in np.concatenate(rejected).T]
+    columns["novelty"] = check.novelty.round(3)
+    columns |= {f"noise{ending}": found for ending, found in zip(endings, noise, strict=True)}
+    columns |= {f"z_{label}": row.round(2) for label, row in zip(labels, np.concatenate(z), strict=True)}
+    replace_table(pandas.DataFrame(columns), path)
+    return Outcome({"rejected": check.n_rejected, "novelty": check.novelty}, [f"Screened {check}"])
+
+
+def _arrays(values: Any) -> list[Any]:
+    """One for each variable."""
+    return [np.asarray(array) for array in (values.values() if isinstance(values, Mapping) else [values])]

@@ -23,14 +23,15 @@ _MAPS = ("allowed", "cost", "weights")
 def method_keywords(method: Method, of_solver: SolverOptions) -> dict[str, Any]:
     """Checked here already, so that a misspelt name does not wait for the files."""
     keywords = asdict(method) | of_solver
-    keywords |= {"n_sensors": keywords.pop("sensors"), "n_modes": keywords.pop("modes")}
-    keywords["target_rmse"] = _errors(method.target_rmse, "--target-rmse")
     keywords |= {
+        "n_sensors": keywords.pop("sensors"),
+        "n_modes": keywords.pop("modes"),
+        "target_rmse": _errors(method.target_rmse, "--target-rmse"),
         "season": _season(method.season),
         "bounds": bounds_of(method.bounds),
         "history": _history(method.history),
+        "transform": transform_of(method.transform),
     }
-    keywords["transform"] = transform_of(method.transform)
     _ = Options.of("fit", keywords).estimator
     return {name: value for name, value in keywords.items() if value is not None}
 
@@ -57,10 +58,6 @@ def site_keywords(site: Site, fields: Fields, measured: Fields | None = None) ->
     if site.existing is not None:
         keywords["existing"] = stations(site.existing, measured, "existing")
     return {name: value for name, value in keywords.items() if value is not None}
-
-
-def map_path(text: str) -> Path:
-    return Path(file_and_variable(text)[0])
 
 
 def static_map(text: str, fields: Fields, option: str) -> xarray.DataArray:

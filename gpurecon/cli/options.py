@@ -36,6 +36,7 @@ Bounds = Annotated[
     option("LOW:HIGH", "Such as 0: or sst=-1.8:,ice=0:1, or none. Default: those that the data declare or show."),
 ]
 Transform = Annotated[str | None, option("log|sqrt", "Estimate in that space; or by variable: rain=sqrt.")]
+Weights = Annotated[str | None, option("FILE:VAR", "Cell areas or volumes, or none. Default: the mesh's, or by area.")]
 Decimal = Annotated[str | None, option("MARK", "The table's decimal mark, . or , if it could be either.")]
 DayFirst = Annotated[
     bool | None,
@@ -134,9 +135,7 @@ class Site:
     ] = None
     cost: Annotated[str | None, option("FILE:VAR", "A price for each point, which divides its gain.")] = None
     noise: Annotated[str | None, option("ERROR", "The instruments' standard error: 0.1, or u=0.1,v=0.2.")] = None
-    weights: Annotated[
-        str | None, option("FILE:VAR", "Cell areas or volumes, or none. Default: the mesh's, or by area.")
-    ] = None
+    weights: Weights = None
     seed: Seed = 0
 
 

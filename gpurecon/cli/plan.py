@@ -5,6 +5,7 @@ import io
 from pathlib import Path
 from typing import Any
 
+from .. import plot
 from ..backend import report, reporting
 from ..files import readings_template, write_table
 from ..files.meshes.carried import is_mesh
@@ -37,8 +38,6 @@ def write_plan(
     stage: Stage, model: Model, data: Any, keywords: dict[str, Any], title: str, settings: dict[str, str]
 ) -> Outcome:
     """`keywords` are those that `model` was fitted with, and `settings` the same for people."""
-    from .. import plot
-
     report("writing the report", 0, 1)
     # The report's own trial fits would look like the work starting over.
     with reporting(lambda *_: None):
@@ -56,20 +55,16 @@ def write_plan(
     write_table(_template(model), stage(TEMPLATE))
     table = with_usual_names(table, sensors)
     # Every installed station is shown, with how far it was moved, and then the first of the new ones.
-    shown = table.head(sensors.n_installed + _ROWS_SHOWN).filter(regex="^(?!nearest_|rmse_after)").to_dict("records")
-    rest = [f"... and {len(table) - len(shown)} more in {SENSORS}"] * (len(table) > len(shown))
-    return of_model(model) + Outcome(
-        {"sensors": table.to_dict("records")}, ["", shown, *rest, *_removals(table, model), ""]
-    )
+    text = _first_rows(table.filter(regex="^(?!nearest_|rmse_after)"), sensors.n_installed + _ROWS_SHOWN)
+    if model.removals is not None:
+        removed = table.iloc[: sensors.size - 1 : -1].filter(regex="^(name$|rmse_after)")
+        text += ["", "Removed, in this order:", *_first_rows(removed, 2 * _ROWS_SHOWN)]
+    return of_model(model) + Outcome({"sensors": table.to_dict("records")}, ["", *text, ""])
 
 
-def _removals(table: Any, model: Model) -> list[Any]:
-    """The stations that go, in that order."""
-    if model.removals is None:
-        return []
-    removed = table.iloc[: model.observation.size - 1 : -1].filter(regex="^(name$|rmse_after)")
-    rest = [f"... and {len(removed) - 2 * _ROWS_SHOWN} more in {SENSORS}"] * (len(removed) > 2 * _ROWS_SHOWN)
-    return ["", "Removed, in this order:", removed.head(2 * _ROWS_SHOWN).to_dict("records"), *rest]
+def _first_rows(table: Any, count: int) -> list[Any]:
+    rest = [f"... and {len(table) - count} more in {SENSORS}"] * (len(table) > count)
+    return [table.head(count).to_dict("records"), *rest]
 
 
 def _template(model: Model) -> Any:

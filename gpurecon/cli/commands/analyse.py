@@ -30,8 +30,6 @@ def analyse(
 
     FILE.reports.csv tells what became of each report, and any outputs go to the table FILE.outputs.csv.
     """
-    from ...files import write_table
-    from ...files.atomic import atomic
     from ...files.tables.cells import is_number
     from .. import estimating
 
@@ -47,8 +45,7 @@ def analyse(
     )
     if found.outputs:
         estimating.write_outputs(found.outputs, found.outputs_std, found.times, out)
-    with atomic(fates, overwrite=True) as temporary:
-        write_table(found.reports, temporary)
+    estimating.replace_table(found.reports, fates)
     n_times = 1 if found.times is None else len(found.times)
     facts = {"n_snapshots": n_times, "n_reports": found.reports["status"].value_counts().to_dict()}
     return Outcome(facts, [f"Analysed {found}"]) + of_device(machine) + of_files([*written, fates])

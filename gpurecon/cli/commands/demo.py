@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from ... import plot
 from ...api.fit import fit
 from ...datasets import cylinder_wake
 from ...model.model import Model
@@ -79,8 +80,6 @@ def _write_readings(model: Model, truth: Any, path: Path) -> None:
 
 def _draw(model: Model, truth: Any, estimate: Any, path: Path) -> None:
     from matplotlib.figure import Figure
-
-    from ... import plot
 
     figure = Figure((7, 9), layout="constrained")
     plot.comparison(model, truth, estimate[list(truth)], variable="v", snapshot=-1, ax=figure.subplots(3))

@@ -8,6 +8,7 @@ from ...backend import report
 from ...fields.netcdf_output import write_labelled
 from ...files.atomic import atomic
 from ...model.results import Filled
+from ...plot.filling import filling_figure
 from ..options import Bounds, Data, Force, Machine, Seed, Transform, option
 from ..outcome import Outcome, of_device, of_files
 from ..writing import check_file
@@ -35,7 +36,7 @@ def fill(
 
     keywords = machine.keywords | data.keywords
     keywords |= {"bounds": fitting.bounds_of(bounds), "transform": fitting.transform_of(transform)}
-    inputs = reading.paths_of(data.files) + ([fitting.map_path(mask)] if mask else [])
+    inputs = reading.paths_of(data.files) + ([Path(fitting.file_and_variable(mask)[0])] if mask else [])
     check_file(out, [".nc"], force, inputs)
     check_file(picture := out.with_suffix(".png"), [".png"], force, inputs)
     fields = reading.open_fields(data)
@@ -85,8 +86,6 @@ def _dataset(result: Filled, names: list[str]) -> Any:
 
 def _figure(dataset: Any, names: list[str], time: str) -> Any:
     """Of the first variable with gaps, at a snapshot whose gaps are larger than most."""
-    from ...plot.filling import filling_figure
-
     name = next((name for name in names if dataset[f"{name}_was_filled"].any()), names[0])
     counts = dataset[f"{name}_was_filled"].sum([dim for dim in dataset[name].dims if dim != time]).values
     gappy = counts.argsort(kind="stable")[-max((counts > 0).sum(), 1) :]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ...api.pod import pod
 from ...model.mode_files import SUFFIXES
-from ..options import Data, Force, Machine, option
+from ..options import Data, Force, Machine, Site, Weights, option
 from ..outcome import Outcome, of_device, of_files
 from ..writing import check_file
 
@@ -18,9 +18,7 @@ def modes(
     data: Data,
     modes: Annotated[int | None, option("K", "How many modes.")] = None,
     energy: Annotated[float | None, option("SHARE", "Or those with this share of the variance. Default: 0.99.")] = None,
-    weights: Annotated[
-        str | None, option("FILE:VAR", "Cell areas or volumes, or none. Default: the mesh's, or by area.")
-    ] = None,
+    weights: Weights = None,
     machine: Machine,
     force: Force = False,
 ) -> Outcome:
@@ -29,7 +27,6 @@ def modes(
     DATA may also be a model, whose modes are written.
     """
     from .. import fitting, reading
-    from ..options import Site
 
     site = Site(weights=weights)
     if reading.is_model(data.files):

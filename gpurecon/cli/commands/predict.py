@@ -28,15 +28,15 @@ def predict(
     the errors go to a second file.
     """
     from .. import estimating
-    from ..flags import flags_beside, is_flags
 
     fitted, written = estimating.checked_model(model, readings, out, machine, force)
-    flags = None if no_check or fitted.screen is None else flags_beside(out)
+    beside = out.with_name(f"{out.name}.flags.csv")
+    flags = None if no_check or fitted.screen is None else beside
     if flags is not None:
-        check_file(flags, (".csv",), force or is_flags(flags), [readings])
+        check_file(flags, (".csv",), force or estimating.is_flags(flags), [readings])
         written.append(flags)
     table = read_for(fitted.observation, readings, dayfirst, decimal)
     outcome = estimating.write_estimate(fitted, table, out, check=not no_check, flags=flags, force=force)
-    if flags is None and is_flags(stale := flags_beside(out)):
-        stale.unlink()
+    if flags is None and estimating.is_flags(beside):
+        beside.unlink()
     return outcome + of_device(machine) + of_files(written)
