@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .style import AS_TEXT, LAND, LINES, SEQUENTIAL, axes_for, chosen, colour_bar, legend
+from .style import AS_TEXT, LAND, LINES, SEQUENTIAL, axes_for, chosen, colour_bar
 from .subject import basis_of
 
 _SIZE = (6.5, 4.0)
@@ -137,4 +137,5 @@ def _finish(ax: Any, lines: list[Any], across: str, up: str) -> None:
     ax.set_ylabel(up, **AS_TEXT)
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     ax.grid(alpha=0.25)
-    legend(ax, lines)
+    for text in ax.legend(lines, [line.get_label() for line in lines], frameon=False).get_texts():
+        text.set(**AS_TEXT)

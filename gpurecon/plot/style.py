@@ -34,13 +34,16 @@ def axes_for(ax: Any, count: int, size: tuple[float, float], columns: int = 1) -
         return axes
     from matplotlib import pyplot
 
-    return panels(pyplot.figure, count, size, columns)
+    return new_axes(count, size, columns, pyplot.figure)
 
 
-def panels(new_figure: Any, count: int, size: tuple[float, float], columns: int = 1) -> list[Any]:
+def new_axes(count: int, size: tuple[float, float], columns: int = 1, new_figure: Any = None) -> list[Any]:
+    """By default on a figure that pyplot knows nothing of, so that no window opens and nothing is left to close."""
+    from matplotlib.figure import Figure
+
     columns = min(columns, count)
     rows = math.ceil(count / columns)
-    figure = new_figure(figsize=(size[0] * columns, size[1] * rows), layout="compressed")
+    figure = (new_figure or Figure)(figsize=(size[0] * columns, size[1] * rows), layout="compressed")
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
@@ -54,11 +57,6 @@ def caption(name: Any, attrs: Mapping[str, Any]) -> str:
     """A name with its units."""
     units = units_of(attrs)
     return f"{'' if name is None else name}{f' ({units})' * bool(units)}".strip()
-
-
-def legend(ax: Any, handles: list[Any]) -> None:
-    for text in ax.legend(handles, [handle.get_label() for handle in handles], frameon=False).get_texts():
-        text.set(**AS_TEXT)
 
 
 def colour_bar(ax: Any, artist: Any, label: str, extend: str = "neither") -> None:

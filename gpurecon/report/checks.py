@@ -63,7 +63,7 @@ def hindcast(sample: Thinned, n_sensors: int) -> Hindcast:
         raise ValueError("no sensor has a value in the last quarter of the record")
     # The latest is the farthest from all that the model saw; one that is mostly gaps would show little.
     shown = int(np.flatnonzero(compared >= 0.9 * compared.max())[-1])
-    rmse = [_root_mean(_sums(*pair)) for pair in zip(errors, sample.weights, strict=True)]
+    rmse = [_rmse(error, options["weights"][name]) for name, error in zip(data, errors, strict=True)]
     truth, estimate = ([field[:, shown] for field in fields] for fields in (truth, estimate))
     return Hindcast(model, start, start + shown, truth, estimate, rmse)
 
@@ -73,11 +73,8 @@ def _times(data: Any) -> Any:
     return next((label.values for label in data.coords.values() if dated(label.values)), data["time"].values)
 
 
-def _sums(errors: HostArray, weights: HostArray) -> HostArray:
-    """The weighted squares of `errors` (points, times), and the weights, where they are known."""
+def _rmse(errors: HostArray, weights: HostArray) -> float:
+    """Of `errors` (points, times), where they are known."""
     squares = np.abs(errors).astype(float) ** 2
-    return np.array([weights @ np.nansum(squares, axis=1), weights @ np.isfinite(squares).sum(axis=1)])
-
-
-def _root_mean(sums: HostArray) -> float:
-    return float(np.sqrt(sums[0] / sums[1])) if sums[1] else np.nan
+    total = weights @ np.isfinite(squares).sum(axis=1)
+    return float(np.sqrt(weights @ np.nansum(squares, axis=1) / total)) if total else np.nan

@@ -12,8 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from ..plot.style import panels
-
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 60rem; margin: 2rem auto;
        padding: 0 1rem; overflow-wrap: anywhere }
@@ -58,13 +56,6 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join(
         ['<div class="table"><table>', line("th", header), *(line("td", r) for r in rows), "</table></div>"]
     )
-
-
-def new_axes(count: int, size: tuple[float, float], columns: int = 1) -> list[Any]:
-    """On a figure that pyplot knows nothing of, so that no window opens and nothing is left to close."""
-    from matplotlib.figure import Figure
-
-    return panels(Figure, count, size, columns)
 
 
 def picture(ax: Any, description: str) -> str:

@@ -16,12 +16,12 @@ from ..model.sensor_files import rounding_floors
 from ..plot.canvas import Canvas, canvas_of
 from ..plot.charts import error_curve
 from ..plot.drawing import Marks, compare, draw, mark
-from ..plot.style import require_matplotlib
+from ..plot.style import new_axes, require_matplotlib
 from ..plot.subject import Subject
 from ..selection.error_bars import ErrorBars
 from ..studies.curve import SensorCurve, sensor_curve
 from .checks import Hindcast, hindcast
-from .page import heading, new_axes, page, paragraph, picture, table
+from .page import heading, page, paragraph, picture, table
 from .thinning import Thinned, thinned
 
 _WIDTH = 8.4

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..backend import HostArray, to_host
 from ..fields.geometry import geometry_of
-from ..fields.layout import Layout
 from ..fields.series import is_series, series_along
 from ..fields.snapshots import Snapshots
 from ..model.model import Model
@@ -30,13 +29,12 @@ _CANDIDATES_PER_SENSOR, _FEWEST_IN_A_MASK = 4, 100
 class Thinned:
     """`data` is a Dataset of (points, time), to be fitted with `options`. The lists have an entry for each variable.
 
-    `points` are the flat indices taken from its grid, `weights` their weights, and `strides` the steps between them.
+    `points` are the flat indices taken from its grid, and `strides` the steps between them.
     """
 
     data: Any
     options: dict[str, Any]
     points: list[HostArray]
-    weights: list[HostArray]
     strides: list[tuple[int, ...]]
     n_points: int
 
@@ -110,15 +108,10 @@ def thinned(model: Model, data: Any, options: Mapping[str, Any]) -> Thinned:
         "time" if name == time else name: ("time", label.values) for name, label in (snapshots.times or {}).items()
     }
     along["_run"] = ("time", snapshots.run_numbers)
-    arrays = [((dim, "time"), *rest) for dim, *rest in zip(dims, split(values), _attrs(layout), strict=True)]
-    return Thinned(
-        xarray.Dataset(named(arrays), along),
-        thinned_options,
-        points,
-        weights,
-        strides,
-        sum(len(points[group[0]]) for group in layout.grids),
-    )
+    attrs = [variable.labels.attrs if variable.labels else {} for variable in layout.variables]
+    arrays = [((dim, "time"), *rest) for dim, *rest in zip(dims, split(values), attrs, strict=True)]
+    n_points = sum(len(points[group[0]]) for group in layout.grids)
+    return Thinned(xarray.Dataset(named(arrays), along), thinned_options, points, strides, n_points)
 
 
 def _listed(model: Model, options: Mapping[str, Any]) -> dict[str, HostArray]:
@@ -183,7 +176,3 @@ def _strides(grid: tuple[int, ...], share: float) -> tuple[int, ...]:
 
 def _of_variable(by_row: HostArray, space: Space, number: int) -> HostArray:
     return by_row[slice(*space.rows.offsets[number : number + 2])]
-
-
-def _attrs(layout: Layout) -> list[dict[str, Any]]:
-    return [variable.labels.attrs if variable.labels else {} for variable in layout.variables]

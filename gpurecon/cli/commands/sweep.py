@@ -1,10 +1,12 @@
 """`gpurecon sweep`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from ...checks import check_name
 from ...placers import PLACERS
+from ...plot.charts import sweep_maps
+from ...plot.style import new_axes
 from ...studies import sweep as study
 from ..options import Data, Force, Machine, Site, TestData, listed, option
 from ..outcome import Outcome, of_device, of_files
@@ -51,7 +53,9 @@ def sweep(
     if out is not None:
         with staged(out, force) as (stage, written):
             write_table(table, stage(_TABLE))
-            _draw(result, stage(_PICTURE))
+            axes = new_axes(len(result.placers), (4.8, 3.8), columns=len(result.placers))
+            sweep_maps(result, "eps1", ax=axes)
+            axes[0].figure.savefig(stage(_PICTURE), dpi=110)
     return Outcome(facts, repr(result).splitlines()) + of_device(machine, data.scheduler) + of_files(written)
 
 
@@ -64,13 +68,3 @@ def _counts(texts: list[str] | None, name: str) -> list[int] | None:
             raise ValueError(f"{name} has {item!r}; give counts from 1, such as 2,4,8, or FIRST:LAST:STEP")
         counts += range(first, last + 1, step)
     return sorted(set(counts)) or None
-
-
-def _draw(result: Any, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    from ... import plot
-
-    figure = Figure((4.8 * len(result.placers), 3.8), layout="constrained")
-    plot.sweep_maps(result, "eps1", ax=figure.subplots(1, len(result.placers)))
-    figure.savefig(path, dpi=110)
