@@ -44,7 +44,7 @@ def condition_number(source: Any, sensors: Sequence[int] | HostArray | None = No
     >>> condition_number(np.diag([4.0, 1.0, 0.5])[:, :2], [0, 1])
     4.0
     """
-    return condition(_sampled(source, sensors)[0])
+    return float(np.linalg.cond(_sampled(source, sensors)[0]))
 
 
 def _sampled(source: Any, sensors: Any) -> tuple[HostArray, Observation | None]:
@@ -78,7 +78,3 @@ def coherences(sensing: HostArray, numbers: HostArray, n_variables: int, n_point
     """sqrt(N) max |T| over the rows of each variable; 0 for one that no sensor reads."""
     peaks = np.abs(sensing).max(axis=1)
     return [float(n_points**0.5 * peaks[numbers == number].max(initial=0)) for number in range(n_variables)]
-
-
-def condition(sensing: HostArray) -> float:
-    return float(np.linalg.cond(sensing))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..backend import Array, backend_of, namespace
 from ..linalg.basics import conj
-from .sparse import energy, in_chunks, inverse_norms, iterate, scaled, times, warn_unless
+from .sparse import energy, in_chunks, inverse_norms, iterate, matvec, scaled, warn_unless
 from .supports import columns_at, exact_fit, rough_fit, strongest
 
 _ITERATIONS_A_ROUND = 3
@@ -58,7 +58,7 @@ def cosamp(sensing: Array, readings: Array, *, sparsity: int, max_rounds: int = 
 
 def _residual(sensing: Array, support: Array, readings: Array, seen: Array, scales: Array) -> Array:
     columns = columns_at(sensing, support, seen, scales)
-    return readings - times(columns.mT, rough_fit(columns, readings))
+    return readings - matvec(columns.mT, rough_fit(columns, readings))
 
 
 def _improve(sensing: Array, search: _Search) -> _Search:

@@ -8,7 +8,7 @@ from ..linalg.batched import factor_each
 from ..linalg.masked import unique_columns
 from ..linalg.rank import tolerance
 from .interior import minimise
-from .sparse import ScaledSystem, energy, in_chunks, times
+from .sparse import ScaledSystem, energy, in_chunks, matvec
 
 MAX_ITERATIONS = 90
 _DUST = 1e-8
@@ -68,13 +68,13 @@ def _solve_factored(
 ) -> tuple[Array, Array]:
     """Solve for sensing matrices `left` x `values` x `rows`, in which directions beyond the rank are zero."""
     xp = namespace(rows)
-    explained = times(adjoint(left), readings)
+    explained = matvec(adjoint(left), readings)
     # What no coefficients can explain uses up part of the radius.
-    spare = xp.sqrt(xp.maximum(radius**2 - energy(readings - times(left, explained)), 0.0))
+    spare = xp.sqrt(xp.maximum(radius**2 - energy(readings - matvec(left, explained)), 0.0))
     inverse = xp.where(values > 0, 1 / or_one(values), 0.0)
     target = explained * inverse
-    least_norm = times(adjoint(rows), target)
-    pull = xp.max(xp.abs(times(adjoint(rows), explained * values)), axis=1, keepdims=True)
+    least_norm = matvec(adjoint(rows), target)
+    pull = xp.max(xp.abs(matvec(adjoint(rows), explained * values)), axis=1, keepdims=True)
     nothing = (pull <= penalty) | (energy(explained) <= spare**2)
     determined = (xp.count_nonzero(values, axis=1, keepdims=True) == rows.shape[2]) & (penalty + spare == 0)
     direct, known = xp.where(nothing, xp.zeros_like(least_norm), least_norm), (nothing | determined)[:, 0]

@@ -63,7 +63,7 @@ def inner(left: Array, right: Array) -> Array:
     return real(namespace(left).vecdot(left, right))[..., None]
 
 
-def times(matrices: Array, vectors: Array) -> Array:
+def matvec(matrices: Array, vectors: Array) -> Array:
     """Each of the (T, m, n) `matrices` times its row of the (T, n) `vectors`."""
     return (matrices @ vectors[..., None])[..., 0]
 

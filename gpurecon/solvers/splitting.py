@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..backend import Array, backend_of, namespace, take
 from ..linalg.basics import adjoint, cast, conj, is_complex, or_one
 from ..linalg.batched import solve_each
-from .sparse import ScaledSystem, energy, in_chunks, inner, inverse_norms, iterate, times
+from .sparse import ScaledSystem, energy, in_chunks, inner, inverse_norms, iterate, matvec
 
 _ITERATIONS = (22, 10, 16, 24, 32, 48, 64)  # in each round, between looks at the duality gap
 _SINGLE_PRECISION_ROUNDS = 3  # their rounding is below their error; the gap is always taken in double
@@ -90,7 +90,7 @@ class _Rounds:
             result = _RELAXATION * points - (points @ matrix) @ ridge if self.wide else points @ matrix
             result += offset
             if self.most_down:
-                result += times(effects.mT, times(predict, result + _RELAXATION * points))
+                result += matvec(effects.mT, matvec(predict, result + _RELAXATION * points))
             return result
 
         return reflect

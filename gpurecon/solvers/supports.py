@@ -6,7 +6,7 @@ from ..backend import Array, backend_of, namespace, take
 from ..linalg.basics import adjoint, cast, conj, or_one, squared
 from ..linalg.batched import solve_each
 from ..linalg.rank import tolerance
-from .sparse import energy, times
+from .sparse import energy, matvec
 
 _RIDGE = 1e-12  # beside a unit diagonal: enough to make a singular Gram matrix solvable
 
@@ -35,7 +35,7 @@ def rough_fit(columns: Array, readings: Array) -> Array:
     first = cast(~xp.any(repeats, axis=1), xp.float64)
     gram *= first[:, :, None]
     gram += _RIDGE * backend.eye(size)
-    return solve_each(gram, (first * times(conj(columns), readings))[..., None])[..., 0]
+    return solve_each(gram, (first * matvec(conj(columns), readings))[..., None])[..., 0]
 
 
 def strongest(values: Array, count: int) -> Array:

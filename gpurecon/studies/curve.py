@@ -115,34 +115,24 @@ def sensor_curve(
 def _errors(problem: Problem, counts: HostArray) -> tuple[HostArray, HostArray]:
     """The RMSE as (counts, targets), and the sensors of the whole record."""
     design, is_nested = problem.design(problem.n_sensors, in_time=False), problem.is_nested
-    validation = design.validation
-    trials = None
+    validation, question, condensed = design.validation, design.validation.sample.question, None
     if is_nested and design.placement is not None:
-        trials = [trial.condensed(design.estimator) for trial in validation.trials(design.placement)]
+        condensed = [trial.condensed(design.estimator) for trial in validation.trials(design.placement)]
     sites = problem.candidates.space.sites.points.find(design.observation.indices)
-    errors, tuned_at = np.full((len(counts), len(validation.sample.question.names)), np.nan), 0
+    errors, tuned_at = np.full((len(counts), len(question.names)), np.nan), 0
     for row, count in enumerate(counts[counts <= len(sites)].tolist()):
         report("tracing the curve", row + 1, len(counts))
         sensors, untuned = problem.candidates.sensors_at(sites[:count]), problem.estimator(count)
         if count > _RETUNE * tuned_at or not is_nested:
-            tuned, tuned_at = Design.tuned(validation, sensors, untuned, problem.placement(count)), count
-            in_time = with_history(tuned, problem.options.history)
-        estimator = replace(tuned.estimator, n_modes=untuned.n_modes, values=untuned.values)
-        if in_time.instant is not None:
-            judged, whole = in_time.validation, (design.placement if is_nested else tuned.placement)
-            own = judged.trials(whole or validation.sample.seen_by(sensors))
-            own = [trial.with_first(count) for trial in own] if whole and is_nested else own
-            estimator = replace(in_time.estimator, n_modes=untuned.n_modes)
-            mse = judged.cross_validate(estimator, own, finished=True) * in_time.learning
-        elif trials is not None:
-            mse = validation.cross_validate(estimator, [trial.with_first(count) for trial in trials], finished=True)
-        elif is_nested:
-            mse = validation.cross_validate(
-                estimator, validation.trials(validation.sample.seen_by(sensors)), finished=True
-            )
+            instant = Design.tuned(validation, sensors, untuned, problem.placement(count))
+            tuned, tuned_at = with_history(instant, problem.options.history), count
+        if condensed is not None and tuned.instant is None:
+            trials = condensed
         else:
-            mse = validation.cross_validate(
-                estimator, validation.trials(tuned.placement or tuned.sensors), finished=True
-            )
-        errors[row] = validation.sample.question.rmse(mse)
+            placement = design.placement if is_nested else tuned.placement
+            trials = tuned.validation.trials(placement or validation.sample.seen_by(sensors))
+        if condensed is not None:
+            trials = [trial.with_first(count) for trial in trials]
+        estimator = replace(tuned.estimator, n_modes=untuned.n_modes, values=untuned.values)
+        errors[row] = question.rmse(tuned.validation.cross_validate(estimator, trials, finished=True) * tuned.learning)
     return errors, design.observation.indices

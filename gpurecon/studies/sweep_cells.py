@@ -14,7 +14,7 @@ from ..estimators.regression import FittedRegression
 from ..linalg.basics import adjoint, cast
 from ..linalg.decompose import gram_svd
 from ..metrics.misfit import Misfit, ProjectionError, mean_squares, misfits
-from ..metrics.sensing import coherences, condition
+from ..metrics.sensing import coherences
 from ..sensors.impossible import refuse_impossible
 from ..sensors.readings import Readings
 from ..training.prepare import Training
@@ -129,7 +129,7 @@ class Panel:
 
         conditions = values[:, 0] / np.where(is_sound, least, np.inf)
         for number in np.flatnonzero(~is_sound).tolist():
-            conditions[number] = condition(self.host_sensing[cells[number].rows, : counts[number]])
+            conditions[number] = np.linalg.cond(self.host_sensing[cells[number].rows, : counts[number]])
         is_plain = is_sound & ~(to_host(xp.any(is_down, axis=1))[index] & is_read).any(axis=1)
         if len(others := np.flatnonzero(~is_plain | (self.noise_variance is not None or bool(self.alpha)))):
             solved, on_host = np.zeros((len(others), *estimates.shape[1:]), host_dtype(estimates)), to_host(readings)
