@@ -17,6 +17,7 @@ from ..selection.design import Design
 from ..selection.history import with_history
 from ..training.prepare import opened, prepare
 from ..training.question import Question
+from .sweep import for_each_placer
 
 # The estimate is tuned afresh whenever the count has grown by this factor.
 _RETUNE = 1.4
@@ -97,7 +98,7 @@ def sensor_curve(
     given = Options.of("sensor_curve", options, n_sensors=max_sensors, target_rmse=None, measurement=None)
     if placers is not None and ("placer" in options or isinstance(placers, str) or not len(placers)):
         raise ValueError(f"give either placer, or placers as a list of one or more; got placers={placers!r}")
-    cases = [replace(given, placer=placer) for placer in placers or [given.placer]]
+    cases = for_each_placer(given, placers or [given.placer])
     with opened(data, given, given.demand) as (snapshots, runner):
         errors, sensors, question = {}, {}, Question.of(prepare(snapshots, runner, given, given.demand), given)
         for case in cases:

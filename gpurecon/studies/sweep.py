@@ -61,7 +61,9 @@ def sweep(
     given = Options.of("sweep", options, ("method", "alpha", *DATA_OPTIONS, *SITE_OPTIONS), solver="l2")
     n_seeds = check_count(n_seeds, "n_seeds")
     asked = Asked(_counts(n_modes, "n_modes"), _counts(n_sensors, "n_sensors"))
-    cases = _cases(given, placers)
+    if placers is None:
+        placers = ["deim", "qr", "random"] if given.cost is None else ["deim", "qr"]
+    cases = for_each_placer(given, placers)
     with opened(data, given, asked.demand) as (snapshots, runner):
         # A mistake in the test data should not wait for the POD.
         unseen = None if test is None else new_snapshots(test, snapshots.layout, snapshots.matrix.dtype).matrix
@@ -94,9 +96,7 @@ def _counts(values: Any, name: str) -> tuple[int, ...]:
     return tuple(counts)
 
 
-def _cases(given: Options, placers: Sequence[str | Callable[..., Any]] | None) -> list[Options]:
-    if placers is None:
-        placers = ["deim", "qr", "random"] if given.cost is None else ["deim", "qr"]
+def for_each_placer(given: Options, placers: Sequence[str | Callable[..., Any]]) -> list[Options]:
     if isinstance(placers, str) or callable(placers):
         placers = [placers]
     cases = [replace(given, placer=placer) for placer in placers]

@@ -73,3 +73,6 @@ def test_modes(gpurecon, sea, no_report):
         found["energy"][1]
     )
     assert "would overwrite the input" in gpurecon.refusal("modes sea.nc --out sea.nc --force")
+    for source in ("sea.nc", "plan"):
+        assert "at least 1; got 0" in gpurecon.refusal(f"modes {source} --modes 0 --out bad.nc")
+        assert "give one of the two" in gpurecon.refusal(f"modes {source} --modes 2 --energy 0.5 --out bad.nc")

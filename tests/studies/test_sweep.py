@@ -193,3 +193,9 @@ def test_tables_hold_every_cell(field):
 def test_bad_input(field, options, error, message):
     with pytest.raises(error, match=message):
         gr.sweep(field, **options)
+
+
+def test_no_curve_is_lost_to_another_placer_of_its_name(rng):
+    placers = [lambda *_: [0, 1], lambda *_: [2, 3]]
+    with pytest.raises(ValueError, match="each with a name of its own"):
+        gr.sensor_curve(rng.normal(size=(20, 12)), 2, placers=placers)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
+from ...api.options import Options
 from ...api.pod import pod
 from ...model.mode_files import SUFFIXES
 from ..options import Data, Force, Machine, Site, Weights, option
@@ -30,6 +31,8 @@ def modes(
 
     site = Site(weights=weights)
     if reading.is_model(data.files):
+        # Refuses the counts that `pod` would.
+        Options(n_modes=modes, energy=energy)
         check_file(out, SUFFIXES, force, [reading.model_file(Path(data.files[0]))])
         basis = reading.open_model(Path(data.files[0]), machine).basis
         basis = basis.truncated(modes or (basis.n_modes if energy is None else basis.modes_for(energy)))
