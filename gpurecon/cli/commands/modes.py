@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
+from ...api.options import Options
 from ...api.pod import pod
 from ...model.mode_files import SUFFIXES
-from ..options import Data, Force, Machine, option
+from ..options import Data, Force, Machine, Site, Weights, option
 from ..outcome import Outcome, of_device, of_files
 from ..writing import check_file
 
@@ -18,9 +19,7 @@ def modes(
     data: Data,
     modes: Annotated[int | None, option("K", "How many modes.")] = None,
     energy: Annotated[float | None, option("SHARE", "Or those with this share of the variance. Default: 0.99.")] = None,
-    weights: Annotated[
-        str | None, option("FILE:VAR", "Cell areas or volumes, or none. Default: the mesh's, or by area.")
-    ] = None,
+    weights: Weights = None,
     machine: Machine,
     force: Force = False,
 ) -> Outcome:
@@ -29,10 +28,11 @@ def modes(
     DATA may also be a model, whose modes are written.
     """
     from .. import fitting, reading
-    from ..options import Site
 
     site = Site(weights=weights)
     if reading.is_model(data.files):
+        # Refuses the counts that `pod` would.
+        Options(n_modes=modes, energy=energy)
         check_file(out, SUFFIXES, force, [reading.model_file(Path(data.files[0]))])
         basis = reading.open_model(Path(data.files[0]), machine).basis
         basis = basis.truncated(modes or (basis.n_modes if energy is None else basis.modes_for(energy)))
