@@ -74,18 +74,18 @@ class Problem:
             name = options.basis if isinstance(options.basis, str) else "given"
             found, given = decompose_within(training.anomalies, patterns, name)
         modes = WeightedModes(training, found, counts.kept(found.spectrum), given)
-        leverage, preselection, n_seen = modes.leverage(n_sensors, of_all=counts.entry.is_tuned), None, modes.rank
+        leverage, preselection, n_known = modes.leverage(n_sensors, of_all=counts.entry.is_tuned), None, modes.rank
         if counts.may_preselect and found.weights is not None and n_sensors > counts.least:
             weights = found.weights[:, : min(found.weights.shape[1], counts.most_seen)]
             if weights.shape[1] > modes.rank:
-                preselection, n_seen = Preselection(question, candidates, modes, weights, n_sensors), weights.shape[1]
+                preselection, n_known = Preselection(question, candidates, modes, weights, n_sensors), weights.shape[1]
                 leverage = preselection.leverage
         sample = Sample(question, candidates, n_sensors, leverage, given and given.patterns)
         timeline = Timeline(
             training.snapshots, training.coverage.columns, to_host(modes.coefficients[: min(8, modes.rank), :])
         )
         in_folds = None if given is None or is_learnt(options.basis, given, sample) else given
-        placer = SamplePlacer(FoldModes(sample, max(n_seen, n_sensors)))
+        placer = SamplePlacer(FoldModes(sample, max(n_known, n_sensors)))
         validation = CrossValidation(placer, timeline, in_folds, Refilling.of(sample))
         seasons = Seasons.of(validation, modes.coefficients, options.season)
         parts = training, options, candidates, counts, modes, validation, seasons

@@ -101,7 +101,8 @@ def reconstruct(
         else:
             matrix, clock = runner.hold(rebuilt.matrix.at(model.space.rows)), clock_of(rebuilt.times)
             coefficients = model.estimate(matrix, rebuilt)
-            if seen := n_seen(training, rebuilt, matrix, getattr(model.observation, "rows", model.sensors)):
+            rows, measured = getattr(model.observation, "rows", model.sensors), model.observation.space.field_rows
+            if seen := n_seen(training, rebuilt, matrix, rows if measured is None else measured[rows]):
                 text = "{:,} of the {:,} snapshots of `test` are among the training data, so its error is not held out"
                 warnings.warn(message(text, seen, matrix.shape[1]), UserWarning, stacklevel=2)
         is_lazy = test is None and not training.coverage.n_gaps and not (output and output.is_array)

@@ -89,10 +89,10 @@ def open_series(paths: PathLike | Iterable[PathLike], name: str, **options: Any)
 
     The `options` are those of `open_field`, but for `variables`, `time_axis` and `coords`.
     """
-    paths = paths if isinstance(paths, str | os.PathLike) else list(paths)
-    sources = find_sources(paths)
+    given: Any = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    sources = find_sources(given[0] if given and options.get("as_runs") else given)
     if sources[0].kind == "table":
-        (table,) = open_field(paths, **options).values()
+        (table,) = open_field(given, **options).values()
         columns = {str(column).casefold(): column for column in table["station"].values.tolist()}
         if name.casefold() not in columns:
             raise ValueError(f"{sources[0]} has no column {name!r}; it has {', '.join(columns.values())}.")
@@ -106,7 +106,7 @@ def open_series(paths: PathLike | Iterable[PathLike], name: str, **options: Any)
                 array = arrays[contents.require(name)]
                 break
     axis = int(np.argmax(array.shape)) if array.dims is None and array.shape else None
-    (series, *others) = open_field(paths, variables=[name], time_axis=axis, **options).values()
+    (series, *others) = open_field(given, variables=[name], time_axis=axis, **options).values()
     kinds = roles.dimension_roles(series, options.get("axes") or {})
     across = [dim for dim in series.dims if kinds[dim] not in ("time", "run")]
     if others or any(series.sizes[dim] > 1 for dim in across):

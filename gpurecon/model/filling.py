@@ -37,7 +37,7 @@ class Filler(Conditioning):
             _anomaly_block, matrix, points=[space.mean], combine=["join", "sum", "sum"]
         )
         if int(n_infinite):
-            raise refuse_infinity(matrix, space.layout)
+            raise refuse_infinity(space.layout)
         counts, n_rows = to_host(counts), space.rows.size
         is_dense = counts > (self.most_values if self.prior.taper else min(self.most_values, 3 * basis.n_modes))
         coefficients = home.zeros((basis.n_modes, len(counts)), double(space.mean[:0]).dtype)

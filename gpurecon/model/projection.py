@@ -31,7 +31,7 @@ def project(space: Space, modes: Array, spectrum: Spectrum, degrees: int, matrix
             _masked_block, some, points=points, combine=["sum"] * 3, step="projecting around gaps"
         )
         if not bool(xp.all(xp.isfinite(energies))):
-            raise refuse_infinity(matrix, space.layout)
+            raise refuse_infinity(space.layout)
         parts.append(_posterior(grams, sums, energies, spectrum, degrees, float(np.finfo(space.dtype).eps)))
     fitted = take(xp.concat(parts, axis=1), np.maximum(np.cumsum(is_gappy) - 1, 0), axis=1)
     return xp.where(space.runner.home.asarray(is_gappy), fitted, products)

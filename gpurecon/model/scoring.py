@@ -63,7 +63,7 @@ def score(
         )
         squares, baseline, weights = to_host(sums) * is_rebuilt
         if not np.isfinite(baseline).all():
-            raise refuse_infinity(matrix, space.layout)
+            raise refuse_infinity(space.layout)
         with np.errstate(invalid="ignore"):
             errors.append(float(np.sqrt(squares.sum() / weights.sum())))
             baselines.append(float(np.sqrt(baseline.sum() / weights.sum())))

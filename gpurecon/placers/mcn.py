@@ -27,7 +27,7 @@ from ..backend import (
 from ..linalg.basics import double, epsilon, squared, squared_norms
 from ..linalg.rank import tolerance
 from .candidates import Candidates, Constraints
-from .conditioning import RESOLUTION, Conditioning
+from .condition_number import RESOLUTION, ConditionNumber
 from .picker import Picker, each_basis
 
 _LARGEST_ROUND = 512
@@ -73,15 +73,15 @@ class _Search:
         poles, transform = (values / values[0]) ** 2, vectors.conj().T / values[0]
         rank = int(np.count_nonzero(poles > self._negligible))
         poles = np.pad(poles[:rank], (0, len(transform) - rank))
-        conditioning = partial(Conditioning, reach=self._longest / values[0] ** 2, negligible=self._negligible)
+        condition = partial(ConditionNumber, reach=self._longest / values[0] ** 2, negligible=self._negligible)
         for index in range(min(rank + self._candidates.probes, len(poles)) - 1, rank - 1, -1):
-            if (site := self._best(conditioning(poles, transform, index), self._negligible)) is not None:
+            if (site := self._best(condition(poles, transform, index), self._negligible)) is not None:
                 return site
-        return self._best(conditioning(poles[:rank], transform[:rank], rank - 1), -1.0)
+        return self._best(condition(poles[:rank], transform[:rank], rank - 1), -1.0)
 
-    def _best(self, conditioning: Conditioning, bar: float) -> int | None:
+    def _best(self, condition: ConditionNumber, bar: float) -> int | None:
         """The open site of highest merit, if that is above `bar`."""
-        priority = self.picker.priority(conditioning.ceilings(self._candidates, self._rises))
+        priority = self.picker.priority(condition.ceilings(self._candidates, self._rises))
         xp, size = namespace(priority), priority.shape[0]
         width = max(1, self._candidates.shortlists.first_round // (1 if self._candidates.probes == 1 else 6))
         # With argmax, which takes the first of equal sites, ties fall alike on every backend.
@@ -89,31 +89,31 @@ class _Search:
         sites = sites[to_host(take(priority, sites)) > bar]
         if not len(sites):
             return None
-        best, bar = self._judge(conditioning, sites, None, bar)
+        best, bar = self._judge(condition, sites, None, bar)
         rest = np.setdiff1d(to_host(xp.nonzero(priority > bar)[0]), sites, assume_unique=True)
         bounded_at = None
         while len(rest):
             if len(rest) > width and bar != bounded_at:
-                ceilings, bounded_at = self._ceilings(conditioning, rest), bar
+                ceilings, bounded_at = self._ceilings(condition, rest), bar
                 rest = rest[ceilings > bar][np.argsort(-ceilings[ceilings > bar], kind="stable")]
-            best, bar = self._judge(conditioning, np.sort(rest[:width]), best, bar)
+            best, bar = self._judge(condition, np.sort(rest[:width]), best, bar)
             rest, width = rest[width:], min(2 * width, _LARGEST_ROUND)
         return best
 
-    def _ceilings(self, conditioning: Conditioning, sites: HostArray) -> HostArray:
+    def _ceilings(self, condition: ConditionNumber, sites: HostArray) -> HostArray:
         """Tighter than the first: in double precision, and around the best site so far."""
         subset = self._candidates.subset(sites)
         with one_blas_thread():
-            return to_host(conditioning.ceilings(replace(subset, modes=double(subset.modes)), self._rises))
+            return to_host(condition.ceilings(replace(subset, modes=double(subset.modes)), self._rises))
 
     def _judge(
-        self, conditioning: Conditioning, sites: HostArray, best: int | None, bar: float
+        self, condition: ConditionNumber, sites: HostArray, best: int | None, bar: float
     ) -> tuple[int | None, float]:
         """The best site after a look at the rising `sites`, and the merit that another must exceed."""
         if not len(sites):
             return best, bar
         with one_blas_thread():
-            merits, rises = conditioning.exact(self._on_host(sites))
+            merits, rises = condition.exact(self._on_host(sites))
         winner = np.argmax(merits >= merits.max() * (1 - 1e-13))
         if merits[winner] <= bar:
             return best, bar

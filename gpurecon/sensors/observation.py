@@ -125,7 +125,7 @@ class Observation(ABC):
         readings = self._read(matrix)
         if bool(namespace(readings).any(is_infinite := namespace(readings).isinf(readings))):
             channel = int(to_host(is_infinite).any(axis=1).argmax())
-            raise refuse_infinity(matrix, self.space.layout, self._row_of(channel))
+            raise refuse_infinity(self.space.layout, self._row_of(channel))
         return readings
 
     def _row_of(self, channel: int) -> int | None:

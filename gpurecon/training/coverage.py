@@ -37,7 +37,7 @@ def coverage_of(matrix: Matrix, layout: Layout, surveys: list[Survey]) -> Covera
     has_data, gappy, observed = [], [], np.zeros(n_times, np.int64)
     for found, variable, start in zip(surveys, layout.variables, matrix.rows.offsets, strict=False):
         if found.infinite is not None:
-            raise refuse_infinity(matrix, layout, start + found.infinite)
+            raise refuse_infinity(layout, start + found.infinite)
         if found.observed is not None and not found.observed.any():
             raise ValueError(f"every value of {variable.title} is missing (NaN or masked)")
         has_data.append(to_host(~namespace(found.moments).isnan(found.moments[0, :])))

@@ -241,7 +241,7 @@ class Space:
         return self.runner.contiguous(home.asarray(values, self.dtype))
 
 
-def refuse_infinity(matrix: Matrix, layout: Layout, row: int | None = None) -> ValueError:
+def refuse_infinity(layout: Layout, row: int | None = None) -> ValueError:
     """The error for data that hold an infinite value, at the original `row` if known."""
     where = "the data"
     if row is not None:

@@ -363,6 +363,15 @@ def test_a_series_from_an_iterator_of_paths(clean, here):
     np.testing.assert_array_equal(open_series(here.glob("*.nc"), "mean"), clean.mean(["lat", "lon"]))
 
 
+def test_a_series_from_runs_of_several_files(clean):
+    data = clean.to_dataset().assign(mean=clean.mean(["lat", "lon"]))
+    for run in "ab":
+        data.isel(time=slice(5)).to_netcdf(f"{run}1.nc")
+        data.isel(time=slice(5, None)).to_netcdf(f"{run}2.nc")
+    series = open_series([["a1.nc", "a2.nc"], ["b1.nc", "b2.nc"]], "mean", as_runs=True)
+    np.testing.assert_array_equal(series.values.ravel(), np.tile(data["mean"], 2))
+
+
 def test_dates_with_a_zone_are_written_in_utc(waves):
     frame = pd.DataFrame(waves(24, 8), DATES.tz_localize("Europe/Oslo"), list("abcdefgh"))
     model = gr.fit(frame, 3)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from gpurecon.placers import Candidates, Constraints, mcn
 from gpurecon.placers.candidates import Shortlists
-from gpurecon.placers.conditioning import Conditioning
+from gpurecon.placers.condition_number import ConditionNumber
 from tests.placers import oracles
 from tests.placers.oracles import FREE
 
@@ -77,8 +77,8 @@ def test_probes_that_repeat_each_other_gain_one_rank_at_a_time(put, rng):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("kind", ["smooth", "wall", "fading"])
 def test_ties_leave_few_places_to_judge_exactly(monkeypatch, rng, kind, dtype, probes):
-    judged, exact = [], Conditioning.exact
-    monkeypatch.setattr(Conditioning, "exact", lambda self, few: judged.append(few.n_sites) or exact(self, few))
+    judged, exact = [], ConditionNumber.exact
+    monkeypatch.setattr(ConditionNumber, "exact", lambda self, few: judged.append(few.n_sites) or exact(self, few))
     envelope = {"smooth": 1, "wall": np.arange(2000) >= 1000, "fading": np.logspace(0, -9, 2000)}[kind]
     modes = oracles.shaped(rng, "smooth", 4, 2000 * probes) * np.tile(envelope, probes if kind != "smooth" else 1)
     assert len(mcn(Candidates(modes.astype(dtype), probes, shortlists=NARROW), FREE, 12)) == 12

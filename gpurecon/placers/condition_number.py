@@ -17,7 +17,7 @@ _FEWEST_TRIALS, _MOST_TRIALS, _TRIAL_BUDGET = 8, 64, 2**15
 
 
 @dataclass(frozen=True, eq=False)
-class Conditioning:
+class ConditionNumber:
     """T'T for the sampled basis T, as diag(`poles`) in the coordinates `transform @ b`, with a largest pole of 1.
 
     A site's merit is eigenvalue number `index` (from 0, falling) over the largest, once its rows are added. Its
