@@ -118,6 +118,10 @@ def column(array: Array, index: Any) -> Array:
         return array[..., index : index + 1]
     xp = namespace(array)
     index = xp.reshape(index, (-1,) + (1,) * (array.ndim - 1))
+    if _is_numpy_like(array) and array.flags.c_contiguous:
+        # CuPy's take_along_axis makes an index for every axis, in twice as many calls.
+        starts = xp.arange(0, array.size, array.shape[-1]).reshape(*array.shape[:-1], 1)
+        return xp.take(array.reshape(-1), starts + index)
     return xp.take_along_axis(array, xp.broadcast_to(index, (*array.shape[:-1], 1)), axis=array.ndim - 1)
 
 

@@ -56,14 +56,12 @@ class Picker:
     def take(self, index: Any) -> None:
         self.chosen.append(index)
         if self._batch:
-            self._close(slice(None), self._sites == index[:, None])
+            self._closed = self._backend.xp.where(self._sites == index[:, None], -math.inf, self._closed)
         else:
             self._closed[index] = -math.inf
         if self._spacing is not None:
-            self._close(*self._spacing.too_near(index))
-
-    def _close(self, span: slice, is_closed: Array) -> None:
-        self._closed[..., span] = self._backend.xp.where(is_closed, -math.inf, self._closed[..., span])
+            span, is_near = self._spacing.too_near(index)
+            self._closed[..., span] = self._backend.xp.where(is_near, -math.inf, self._closed[..., span])
 
     def open_sites(self) -> HostArray:
         """The sites where the next sensor may go, for a single basis."""

@@ -78,7 +78,7 @@ class _Posterior:
     """S = prior - G'G is the covariance left. A sensor on row b lowers the error of the targets W by
     |W S b|^2 / (b'S b + v).
 
-    The state is that numerator and b'S b for each row. The prior is scaled to a trace of one.
+    The state is half that numerator, and b'S b, for each row. The prior is scaled to a trace of one.
     """
 
     only_falls = False
@@ -99,19 +99,25 @@ class _Posterior:
         )
 
     def add(self, candidates: Candidates, row: Any) -> Array:
-        xp, gains = self._xp, self._gains[..., : self._added, :]
-        shared, posterior = self._covariance_with(candidates, row, gains)
+        xp, new = self._xp, slice(self._added, self._added + 1)
+        # The rows that are still to come are zero. A GPU would copy a slice of a batch before each product.
+        is_whole = candidates.batch and backend_of(self._gains).is_gpu
+        used = slice(None if is_whole else new.stop)
+        shared, posterior = self._covariance_with(candidates, row, self._gains[..., used, :])
         stated = None if candidates.noise_variance is None else _at(candidates.noise_variance, row)
         gain = shared / xp.sqrt(xp.abs(posterior) + self._error_variance(stated)[..., None])
-        weighted, of_field = self._weighted(gain)
-        removed = real(weighted @ adjoint(gain))
-        # The numerator of a row b falls by (g b)* (2 g W'W S - |W g|^2 g) b.
-        product = self._times_prior(weighted) - (weighted @ adjoint(gains)) @ self._own(gains)
-        self._gains[..., self._added : self._added + 1, :] = gain
-        self._added += 1
-        fall = removed if of_field is None else real(of_field @ adjoint(gain))
+        self._gains[..., new, :], self._added = gain, new.stop
+        gains, (weighted, of_field) = self._gains[..., used, :], self._weighted(gain)
+        overlaps = weighted @ adjoint(gains)
+        fall = real(overlaps[..., new] if of_field is None else of_field @ adjoint(gain))
         self._assumed_variance = xp.maximum(self._assumed_variance - self._share * fall[..., 0], self._floor)
-        return xp.concat([self._own(gain), 2 * product - removed * self._own(gain)], axis=-2)
+        # The numerator of a row b falls by 2 (g b)* (g W'W S - |W g|^2 g / 2) b.
+        overlaps[..., new] *= 0.5
+        return xp.concat([self._own(gain), self._times_prior(weighted) - overlaps @ self._own(gains)], axis=-2)
+
+    def measure(self, candidates: Candidates) -> tuple[Array, Array]:
+        removed, posterior = self._measured(candidates, self._gains[..., : self._added, :])
+        return removed / 2, posterior
 
     def downdate(self, state: tuple[Array, Array], directions: Array, candidates: Candidates) -> tuple[Array, Array]:
         along = self._project(cast(directions, candidates.modes.dtype), candidates)
@@ -122,6 +128,9 @@ class _Posterior:
         """The prior among the rows of `sites` (n, n) and between the targets and them (t, n), and their noise."""
         some = candidates.subset(sites)
         return *self._covariances(double(some.modes), candidates.rows(sites)), self._error_variance(some.noise_variance)
+
+    def _measured(self, candidates: Candidates, gains: Array) -> tuple[Array, ...]:
+        raise NotImplementedError
 
     def _covariances(self, columns: Array, rows: HostArray) -> tuple[Array, Array]:
         raise NotImplementedError
@@ -156,8 +165,8 @@ class _OnModes(_Posterior):
         super().__init__(candidates, count, trace, candidates.n_rows or candidates.modes.shape[-1])
         self._prior, self._focus = (prior * self._unit)[..., None, :], candidates.focus
 
-    def measure(self, candidates: Candidates) -> tuple[Array, ...]:
-        dtype, gains = candidates.modes.dtype, self._gains[..., : self._added, :]
+    def _measured(self, candidates: Candidates, gains: Array) -> tuple[Array, ...]:
+        dtype = candidates.modes.dtype
         shared = [cast(self._prior.mT, real_dtype(candidates.modes)), cast(gains, dtype)]
         shared.append(None if self._focus is None else cast(self._focus, dtype))
         runner = Runner.beside(candidates.modes)
@@ -195,8 +204,8 @@ class _OnCovariance(_Posterior):
             self._weights = backend.asarray(np.arange(n_rows) >= self._size, "float64")
             self._of_field = 1 - self._weights
 
-    def measure(self, candidates: Candidates) -> tuple[Array, Array]:
-        gains = cast(self._gains[..., : self._added, :], self._prior.dtype)
+    def _measured(self, candidates: Candidates, gains: Array) -> tuple[Array, ...]:
+        gains = cast(gains, self._prior.dtype)
         unit = cast(self._unit, real_dtype(gains))
         left = self._prior
         if self._added:
@@ -206,8 +215,8 @@ class _OnCovariance(_Posterior):
         return norms * unit**2, real(self._xp.linalg.diagonal(left)) * unit
 
     def _covariance_with(self, candidates: Candidates, row: Any, gains: Array) -> tuple[Array, Array]:
-        # A row of a square one lies together in memory.
-        is_square = self._of_field is None
+        # A row of a single square one lies together in memory.
+        is_square = self._of_field is None and not candidates.batch
         prior = column(self._prior.mT, row).mT if is_square else adjoint(column(self._prior, row))
         shared = double(prior) * self._unit[..., None] - adjoint(column(gains, row)) @ gains
         return shared, column(shared, row)
