@@ -12,7 +12,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 
@@ -22,6 +21,8 @@ from ..linalg.batched import factor_each
 
 # A regression starts from its last solution and the other factor is about to move, so two steps do.
 _GRADIENT_STEPS = 2
+TOLERANCE = 1e-3
+"""Any other stops once the squared error of its solution is about this share of the noise variance."""
 _POWER_STEPS = 2
 _MOST_SWEEPS = 200
 _TINY = 1e-30
@@ -88,23 +89,26 @@ class Factoriser:
         times = xp.concat([xp.ones_like(anomalies), anomalies / (self.time_counts + 1)], axis=1)
         return Factors(points, times, self.count[:, :0, :], xp.ones_like(self.count))
 
-    def adopt(self, factors: Factors) -> Factors:
-        """The first fold of `factors`, which were fitted to other points, carried over to these."""
-        xp, backend = self.xp, backend_of(self.values)
-        size = (1, factors.n_modes + 1, self.values.shape[0])
-        points = backend.zeros(size, self.values.dtype)
-        points = xp.concat([points, xp.ones_like(points[:, :1, :])], axis=1)
-        first = Factors(points, *(part[:1, ...] for part in (factors.times, factors.penalties, factors.noise_variance)))
-        return self._fit_points(first, self._residual(first), _steps_from_nothing(first))
+    def extended(self, factors: Factors) -> Factors:
+        """The first fold of `factors`, which were fitted to the first of these points at some of these snapshots."""
+        xp, backend, (n_points, n_times) = self.xp, backend_of(self.values), self.values.shape
+        parts = factors.points, factors.times, factors.penalties, factors.noise_variance
+        first, n_fitted = Factors(*(part[:1, ...] for part in parts)), factors.points.shape[2]
 
-    def adopt_points(self, factors: Factors) -> Factors:
-        """The first fold of `factors`, which were fitted to other snapshots of these points, carried over."""
-        xp, backend = self.xp, backend_of(self.values)
-        times = backend.zeros((1, factors.n_modes + 1, self.values.shape[1]), self.values.dtype)
-        times = xp.concat([xp.ones_like(times[:, :1, :]), times], axis=1)
-        points, *rest = (part[:1, ...] for part in (factors.points, factors.penalties, factors.noise_variance))
-        first = Factors(points, times, *rest)
-        return self._fit_times(first, _steps_from_nothing(first))
+        def blank(size: int, ones_at: int) -> Array:
+            side = backend.zeros((1, first.n_modes + 2, size), self.values.dtype)
+            side[:, ones_at, :] = 1
+            return side
+
+        # Each step gains a fixed factor, and an error above the noise would be taken for another mode.
+        steps = 2 * _GRADIENT_STEPS + min(first.n_modes, -round(math.log(min(float(xp.max(first.noise_variance)), 1))))
+        if first.times.shape[2] < n_times:
+            known = self if n_fitted == n_points else Factoriser(self.values[:n_fitted, :], self.mask[:, :n_fitted, :])
+            first = known._fit_times(replace(first, times=blank(n_times, 0)), steps)
+        if n_fitted < n_points:
+            first = replace(first, points=blank(n_points, -1))
+            first = self._fit_points(first, self._residual(first), steps)
+        return first
 
     def grow(self, factors: Factors, n_modes: int, rng: np.random.Generator) -> Factors:
         """`factors` with further modes, `n_modes` in all: the leading ones of what is left."""
@@ -170,7 +174,7 @@ class Factoriser:
         xp, points = self.xp, factors.points
         ridge = xp.concat([xp.zeros_like(factors.noise_variance), factors.penalties], axis=1) * self.point_loads
         descending = descent(points[:, :-1, :], factors.times[:, :-1, :], residual, self.mask, ridge, True)
-        fitted, _ = next(islice(descending, steps - 1, None))
+        fitted = _solution(descending, steps, factors.noise_variance * (self.point_counts + 1))
         return replace(factors, points=xp.concat([fitted, points[:, -1:, :]], axis=1))
 
     def _fit_times(self, factors: Factors, steps: int = _GRADIENT_STEPS) -> Factors:
@@ -178,13 +182,17 @@ class Factoriser:
         descending = descent(
             times[:, 1:, :], factors.points[:, 1:, :], self._residual(factors), self.mask, ridge, False
         )
-        fitted, _ = next(islice(descending, steps - 1, None))
+        fitted = _solution(descending, steps, factors.noise_variance * (self.time_counts + 1))
         return replace(factors, times=xp.concat([times[:, :1, :], fitted], axis=1))
 
 
-def _steps_from_nothing(factors: Factors) -> int:
-    """Each step gains a fixed factor, and an error above the noise would be taken for another mode."""
-    return 2 * _GRADIENT_STEPS + min(factors.n_modes, -round(math.log(min(float(factors.noise_variance[0, 0, 0]), 1))))
+def _solution(descending: Iterator[tuple[Array, Array]], steps: int, noise: Array) -> Array:
+    """After `steps`, or once each regression is as good as its summed `noise` variance allows."""
+    for step, (solution, error) in enumerate(descending, start=1):  # noqa: B007
+        # Looking makes a GPU wait, so the few steps of a sweep are taken blindly.
+        if step == steps or (step >= _GRADIENT_STEPS and bool(namespace(error).all(error < TOLERANCE * noise))):
+            break
+    return solution
 
 
 def descent(

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, take, to_host
-from ..linalg.basics import cast, conj, double, row_squares, squared
+from ..linalg.basics import cast, conj, double, row_squares
 from ..linalg.batched import solve_each
-from ..linalg.masked import masked_grams
+from ..linalg.masked import ridged_grams
 from .factors import Factoriser, Factors
 from .holdout import checked_times, hide_values
-from .rank import climb, factors_and_errors
+from .rank import at_rank, factors_and_errors
 from .regression import WEAK_OVERLAP, Regression, centred, relative_overlap
 
 # The values and the points that the search for the rank, and the final fit, look at.
@@ -84,11 +84,8 @@ def learn_gaps(
     # The folds must be fitted as well as the final factors, or they overstate the error.
     folds, _ = search.settle(folds, _FINAL_GAIN)
 
-    start = folds
-    if len(times) < n_times:
-        start = Factoriser(values[:n_search, :], seen[None, :n_search, :]).adopt_points(folds)
     final = Factoriser(values, seen[None, ...])
-    factors, is_exact = final.settle(final.adopt(start), _FINAL_GAIN)
+    factors, is_exact = final.settle(final.extended(folds), _FINAL_GAIN)
 
     is_of = np.array([np.isin(searched, np.arange(n_points)[part]) for part in parts])
     counts = np.maximum(is_of @ hidden[:, searched].sum(axis=(0, 2)), 1)
@@ -101,13 +98,10 @@ def regression_at_rank(sample: Array, n_modes: int) -> Regression:
     """As `learn_gaps` would give, without its validation."""
     values, seen, _, scale = _standardised(sample)
     times = checked_times(np.count_nonzero(to_host(seen), axis=0))
-    factoriser = Factoriser(take(values, times, axis=1), take(seen, times, axis=1)[None, ...])
-    *_, (factors, _) = climb(factoriser, n_modes, np.random.default_rng(0))
-    factors, _ = factoriser.settle(factors, _FINAL_GAIN)
-    if len(times) < sample.shape[1]:
-        factoriser = Factoriser(values, seen[None, ...])
-        factors = factoriser.adopt_points(factors)
-    return _regressions(factoriser, factors, scale)[0]
+    search = Factoriser(take(values, times, axis=1), take(seen, times, axis=1)[None, ...])
+    factors, _ = search.settle(at_rank(search, n_modes, np.random.default_rng(0)), _FINAL_GAIN)
+    final = Factoriser(values, seen[None, ...])
+    return _regressions(final, final.extended(factors), scale)[0]
 
 
 def _standardised(sample: Array) -> tuple[Array, Array, HostArray, float]:
@@ -156,9 +150,7 @@ def _extrapolation(factoriser: Factoriser, factors: Factors, fold: int, counts: 
     ridges = double(factoriser.time_ridges(factors)[fold, ...]).mT
     for some in np.array_split(sparse, len(sparse) // backend_of(mask).batch_length(points.size) + 1):
         seen = take(mask, some, axis=1)
-        grams = masked_grams(loadings, seen > 0)
-        diagonal = take(ridges, some) + 1e-13 * (double(seen).mT @ squared(loadings).mT)
-        grams += diagonal[:, None, :] * backend_of(mask).eye(loadings.shape[0])
+        grams = ridged_grams(loadings, seen > 0, take(ridges, some))
         errors = solve_each(grams, (seen.mT[:, None, :] * conj(loadings)) @ trials) - wanted
         squares = xp.sum(conj(errors) * (conj(loadings) @ loadings.mT @ errors), axis=(1, 2))
         doubts[some] = to_host(xp.abs(squares) / (xp.sum(row_squares(modes)) + 1e-30))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -40,12 +40,11 @@ def factors_and_errors(
         return (by_row.sum() / count + search.floor**0.5) * (1 + (factors.n_modes / _DEAR_RANK) ** 2)
 
     if n_modes:
-        *_, (best, _) = climb(search, n_modes, rng)
-        score(best)
+        score(best := at_rank(search, n_modes, rng))
         return best, errors
 
     best_score, failures = math.inf, 0
-    for factors, exact in climb(search, _RANKS[-1], rng):
+    for factors, exact in _climb(search, _RANKS, rng):
         failures += 1
         if (present := score(factors)) < best_score:
             best, best_is_exact, best_score, failures = factors, exact, present, 0
@@ -64,11 +63,17 @@ def factors_and_errors(
     return best, errors
 
 
-def climb(search: Factoriser, limit: int, rng: np.random.Generator) -> Iterator[tuple[Factors, bool]]:
-    """Factors of rising rank, each started from the last, and whether they fit exactly."""
+def at_rank(search: Factoriser, n_modes: int, rng: np.random.Generator) -> Factors:
+    """With no rank to be scored on the way, each step can double it."""
+    *_, (factors, _) = _climb(search, [*(2**power for power in range(n_modes.bit_length())), n_modes], rng)
+    return factors
+
+
+def _climb(search: Factoriser, ranks: Sequence[int], rng: np.random.Generator) -> Iterator[tuple[Factors, bool]]:
+    """Factors of the rising `ranks`, each started from the last, and whether they fit exactly."""
     # The means take one dimension from each side.
-    limit = max(min(limit, min(search.values.shape) - 1), 1)
+    limit = max(min(ranks[-1], min(search.values.shape) - 1), 1)
     factors = search.start()
-    for rank in [*(rank for rank in _RANKS if rank < limit), limit]:
+    for rank in [*(rank for rank in ranks if rank < limit), limit]:
         factors, exact = search.settle(search.grow(factors, rank, rng), _SWEEP_GAIN)
         yield factors, exact

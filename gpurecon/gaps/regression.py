@@ -7,17 +7,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from ..backend import Array, backend_of, compress, namespace, take
-from ..linalg.basics import cast, conj, double, epsilon, real_dtype, row_squares, squared
+from ..linalg.basics import cast, conj, double, epsilon, real_dtype, row_squares
 from ..linalg.batched import solve_each
-from ..linalg.masked import masked_grams
-from .factors import descent
+from ..linalg.masked import ridged_grams
+from .factors import TOLERANCE, descent
 
 # A point that varies less than this share of the typical one follows the snapshots' means only in part.
 _QUIET = 0.1
 # From this many factors, conjugate gradients are faster than a direct solve, unless the data are nearly exact.
 _ITERATIVE_FROM, _MOST_STEPS = 8, 12
-# They stop once the squared error of the solution is about this share of the noise variance.
-_TOLERANCE = 1e-3
 # With less than this share of the usual overlap, the modes are trusted less than a plain mean.
 WEAK_OVERLAP = 0.5
 
@@ -30,7 +28,7 @@ class PointFits(NamedTuple):
     amplitudes: Array
     """(K + 2, n): of the factors and the snapshots' means."""
     moments: Array
-    """(3, n): the count of values, their variance, and their mean squared misfit."""
+    """(3, n): the count of values, their variance, and if asked for their mean squared misfit."""
     overlaps: Array
     """(J, n): the share of a point's snapshots in which each probe is seen too."""
 
@@ -51,8 +49,11 @@ class Regression:
     scale: float
     """The typical deviation of a point, in the caller's units."""
 
-    def fit(self, block: Array) -> PointFits:
-        """For the rows of `block` (n, M), whose gaps are NaN. Each must hold a value."""
+    def fit(self, block: Array, *, with_misfits: bool = True) -> PointFits:
+        """For the rows of `block` (n, M), whose gaps are NaN. Each must hold a value.
+
+        The misfits cost one more product, and only the error bars need them.
+        """
         xp, seen = namespace(block), ~namespace(block).isnan(block)
         mask, times = cast(seen, real_dtype(block)), cast(self.times, block.dtype)
         means, anomalies = centred(block, seen)
@@ -62,15 +63,17 @@ class Regression:
         common = cast(xp.minimum(xp.sqrt(variances) / _QUIET, 1.0), block.dtype)[None, :]
         anomalies -= common.mT * times[-1:, :] * mask
         amplitudes = self._amplitudes(anomalies, mask, counts)
-        anomalies -= amplitudes.mT @ times[:-1, :] * mask
+        moments = [counts, variances]
+        if with_misfits:
+            anomalies -= amplitudes.mT @ times[:-1, :] * mask
+            moments.append(row_squares(anomalies) / counts)
         amplitudes = xp.concat([amplitudes, common])
         if not self.probes.shape[0]:
             # The factors know which seasons a point missed, and so a better mean than that of its values.
             shifts = xp.mean(times, axis=1) @ amplitudes
             amplitudes[0, :] -= shifts
             means += self.scale * shifts
-        moments = xp.stack([counts, variances, row_squares(anomalies) / counts])
-        return PointFits(means, amplitudes, moments, cast(self.probes, mask.dtype) @ mask.mT / counts)
+        return PointFits(means, amplitudes, xp.stack(moments), cast(self.probes, mask.dtype) @ mask.mT / counts)
 
     def anomalies(self, fits: PointFits, columns: Array) -> Array:
         """(n, T): the modes' estimate at the snapshots `columns`, less each point's mean."""
@@ -96,7 +99,7 @@ class Regression:
             factors = cast(self.times[:-1, :], anomalies.dtype)
             steps = descent(amplitudes, factors, -anomalies, mask, cast(ridge, mask.dtype), by_row=True)
             for amplitudes, error in islice(steps, _MOST_STEPS):  # noqa: B007
-                is_open = ~(error[0, :] < _TOLERANCE * self.noise_variance * counts)
+                is_open = ~(error[0, :] < TOLERANCE * self.noise_variance * counts)
                 if int(xp.count_nonzero(is_open)) < 0.02 * counts.shape[0]:
                     break
             # With few values the system is ill-conditioned, and a small gradient proves nothing.
@@ -113,10 +116,7 @@ class Regression:
     def _solved(self, anomalies: Array, mask: Array, ridge: Array) -> Array:
         """The same directly and in double precision, flat from (n, K + 1)."""
         xp, factors = namespace(mask), self.times[:-1, :]
-        grams = masked_grams(factors, mask.mT > 0)
-        # Exact data leave next to no penalty, yet a point with few values must not have a singular system.
-        diagonal = ridge + 1e-13 * (double(mask) @ squared(factors).mT)
-        grams += diagonal[:, None, :] * backend_of(mask).eye(factors.shape[0])
+        grams = ridged_grams(factors, mask.mT > 0, ridge)
         return xp.reshape(solve_each(grams, (double(anomalies) @ conj(factors).mT)[..., None]), (-1,))
 
 
@@ -130,7 +130,7 @@ def fill_block(block: Array, regression: Regression) -> Array:
     has_gaps = xp.any(gaps, axis=1) & ~xp.all(gaps, axis=1)
     if not (count := int(xp.count_nonzero(has_gaps))):
         return xp.asarray(block, copy=True)
-    fits = regression.fit(block if count == block.shape[0] else compress(block, has_gaps))
+    fits = regression.fit(block if count == block.shape[0] else compress(block, has_gaps), with_misfits=False)
     columns = backend_of(block).arange(block.shape[1])
     estimate = regression.anomalies(fits, columns)
     estimate *= regression.scale / (1 + regression.doubt(fits, columns))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, take
-from .basics import adjoint, cast, conj, is_complex
+from .basics import adjoint, cast, conj, is_complex, squared
 
 # Each chunk adds a whole result to the sum, so a chunk must be long enough to pay for that.
 _FEWEST_POINTS = 256
@@ -25,6 +25,15 @@ def masked_grams(modes: Array, mask: Array, *, may_subtract: bool = False) -> Ar
         return _one_by_one(modes, mask, may_subtract)
     # For each point, the direct form writes T K numbers and the pairs about K K.
     return _directly(modes, mask) if n_masks <= n_modes else _by_pairs(modes, mask)
+
+
+def ridged_grams(modes: Array, mask: Array, ridges: Array) -> Array:
+    """`masked_grams` with `ridges` (T, K) on the diagonals. `modes` are in double precision."""
+    grams = masked_grams(modes, mask)
+    # Exact data leave next to no ridge, yet a mask with few points must not give a singular system.
+    diagonal = ridges + 1e-13 * (cast(mask, "float64").mT @ squared(modes).mT)
+    grams += diagonal[:, None, :] * backend_of(modes).eye(modes.shape[0])
+    return grams
 
 
 def _one_by_one(modes: Array, mask: Array, may_subtract: bool) -> Array:

@@ -17,6 +17,7 @@ from ..estimators.fold import Fold
 from ..estimators.points import Points
 from ..gaps.filling import GapModel, regression_at_rank
 from ..gaps.regression import Regression, fill_block
+from ..linalg.basics import cast
 from .sample import Sample
 
 # Fewer gaps than this share of the values cannot move an error figure.
@@ -92,7 +93,7 @@ class Refilling:
             self._regressions[key] = regression_at_rank(values, self.gap_model.n_modes)
         return self._regressions[key]
 
-    @staticmethod
-    def _observed(points: Points, times: HostArray) -> Array:
-        is_gap = take(points.was_filled, times).mT
-        return namespace(is_gap).where(is_gap, np.nan, take(points.values, times, axis=1))
+    def _observed(self, points: Points, times: HostArray) -> Array:
+        """With NaN in the gaps, and in the precision of the data, in which the whole record was filled too."""
+        is_gap, values = take(points.was_filled, times).mT, take(points.values, times, axis=1)
+        return namespace(is_gap).where(is_gap, np.nan, cast(values, self.sample.training.anomalies.matrix.dtype))
