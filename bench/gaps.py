@@ -1,8 +1,9 @@
-"""Gap filling under clouds: `python -m bench.gaps [alboran] [fields] [large]`, by default the first two.
+"""Gap filling under clouds: `python -m bench.gaps [alboran] [fields] [outages] [unseen] [large]`, by default the first two.
 
 `alboran` hides further patches in ten days of sea-surface temperature under real clouds, with pyDINEOF beside
-`fill_gaps` if it is installed. `fields` hides patches in complete fields. Both read the folder GPURECON_DATA. `large`
-times a synthetic field of 691,150 points by 365 snapshots. Errors are RMSEs on the hidden values.
+`fill_gaps` if it is installed. `fields` hides patches in complete fields. `outages` hides some for long, and
+`unseen` for the whole record. All four read the folder GPURECON_DATA. `large` times a synthetic field of 691,150 points
+by 365 snapshots. Errors are RMSEs on the hidden values.
 """
 
 from __future__ import annotations
@@ -15,11 +16,11 @@ from importlib.util import find_spec
 
 import numpy as np
 import xarray as xr
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_dilation, gaussian_filter
 
 import gpurecon as gr
 
-from .fields import dated, find, rms
+from .fields import FIELDS, dated, find, rms
 
 SEEDS = range(5)
 CLOUD_SHARE = 0.15
@@ -93,6 +94,53 @@ def fields():
     print_table(["field", "% hidden", "as a bare matrix", "on its grid", "`expected_rmse`", "% in bars"], rows)
 
 
+def frames():
+    """Each field's name and its last 100 snapshots at most, on every second cell if the grid is large."""
+    for name in ("ERSST", "storm", "ostia", "IPSL", "air E1"):
+        if (path := find(FIELDS[name][0])) is not None:
+            values = xr.load_dataset(path, decode_times=False)[FIELDS[name][1]].values[-100:]
+            step = 1 + (values[0].size > 5000)
+            yield name, values[~np.isnan(values).all(axis=(1, 2)), ::step, ::step]
+
+
+def cover(truth, is_judged, seed, *, is_bare=False, **options):
+    """The percentage of the values `is_judged` that lie inside their bars, with clouds over a fifth of all."""
+    given = np.where(is_judged | clouds(truth.shape, seed, 0.2, 2), np.nan, truth)
+    result = gr.fill_gaps(given.reshape(len(given), -1) if is_bare else given, time_axis=0, **options)
+    errors, std = np.abs(result.field.reshape(truth.shape) - truth), result.std.reshape(truth.shape)
+    return 100 * np.mean((errors <= 1.96 * std)[is_judged & np.isfinite(errors)])
+
+
+def outages():
+    """A fifth of the points, in patches, are missing for a share of the record, at four different times."""
+    rows = []
+    for name, truth in frames():
+        times, patches, row = np.arange(len(truth))[:, None, None], clouds((4, *truth.shape[1:]), 10, 0.05, 3), [name]
+        for share in (0.3, 0.7):
+            length = int(share * len(truth))
+            starts = np.random.default_rng(11).integers(len(truth) - length + 1, size=4)
+            is_out = sum(
+                (times >= at) & (times < at + length) & patch for at, patch in zip(starts, patches, strict=True)
+            )
+            row += [cover(truth, is_out > 0, 12, is_bare=is_bare) for is_bare in (False, True)]
+        rows.append(row)
+    print_table(["% in bars", "out for 30%", "as a bare matrix", "out for 70%", "as a bare matrix"], rows)
+
+
+def unseen():
+    """The sea is given as `mask`. Where there is no land, the edge of the grid is the coast."""
+    rows = []
+    for name, truth in frames():
+        is_sea = np.isfinite(truth).any(axis=0)
+        is_coast = binary_dilation(~is_sea, border_value=int(is_sea.all()))
+        is_lake = np.zeros_like(is_sea)
+        is_lake[4::8, 4::8] = True
+        is_shore = binary_dilation(is_lake, iterations=2) & ~is_lake
+        cases = [(clouds((1, *is_sea.shape), 13, 0.1, 2)[0], is_sea), (is_coast, is_sea), (is_lake, is_sea & ~is_shore)]
+        rows.append([name, *(cover(truth, is_unseen, 14, mask=mask) for is_unseen, mask in cases)])
+    print_table(["% in bars", "patches", "coasts", "lakes"], rows)
+
+
 def large():
     height, width, rows = 588, 1176, []
     truth = gr.datasets.synthetic_ocean()
@@ -110,4 +158,4 @@ def large():
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["alboran", "fields"]:
-        {"alboran": alboran, "fields": fields, "large": large}[part]()
+        {"alboran": alboran, "fields": fields, "outages": outages, "unseen": unseen, "large": large}[part]()

@@ -20,7 +20,7 @@ from ..fields.snapshots import Snapshots, restored
 from ..gaps.adjacent import FAR
 from ..messages import message
 from ..model.results import Filled
-from ..training.completion import Completed, Gappy
+from ..training.completion import Completed, Gappy, affordable_rows
 from ..training.coverage import GapSample, coverage_of
 from ..training.domain import domains_of
 from ..training.prepare import opened
@@ -75,11 +75,9 @@ def fill_gaps(data: Any, n_modes: int | None = None, *, mask: Any = None, **opti
         if not any(variable.has_gaps for variable in variables):
             return _result(snapshots, [variable.untouched(runner) for variable in variables], None, given.seed)
         rng, times = np.random.default_rng(given.seed), _times_in_steps(snapshots)
-        domains, patches = (
-            [variable.domain for variable in variables],
-            [variable.patches(rng) for variable in variables],
-        )
-        sample = GapSample.of(known, runner, given.n_modes, given.seed, domains, patches)
+        domains, most_rows = [variable.domain for variable in variables], affordable_rows(known, runner.budget)
+        patches = [variable.patches(most_rows, rng) for variable in variables]
+        sample = GapSample.of(known, runner, given.n_modes, given.seed, domains, patches, most_rows)
         has_values = np.any([variable.counts for variable in variables], axis=0)
         results = []
         for number, variable in enumerate(variables):

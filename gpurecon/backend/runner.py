@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, nullcontext
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from .threads import map_in_order, thread_count
 from .totals import Combine, Totals
 
 Kernel: TypeAlias = Callable[..., tuple[Any, ...]]
+Span = TypeVar("Span")
 
 # Fewer blocks are done before threads have started.
 _THREADS_FROM = 5
@@ -32,12 +33,12 @@ class Runner(MemoryBudget):
         """`matrix` made ready for several passes, so that data leave their files, or cross to the device, once."""
         return staging.held(matrix, self)
 
-    def each(self, work: Callable[[slice], Any], spans: Sequence[slice], step: str = "") -> Iterator[Any]:
+    def each(self, work: Callable[[Span], Any], spans: Sequence[Span], step: str = "") -> Iterator[Any]:
         """`work(span)` for each of `spans`, in order. Streamed to a device, one is copied while another computes."""
         is_streamed = self.is_streamed and len(spans) > 1
         lane = cuda.side_streams(self.compute.device) if is_streamed and self.compute.is_gpu else nullcontext
 
-        def quietly(span: slice) -> Any:
+        def quietly(span: Span) -> Any:
             # NaN and inf are found from results, as on a GPU, where they raise no warning.
             with np.errstate(all="ignore"), lane():
                 return work(span)

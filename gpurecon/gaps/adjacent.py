@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..backend import HostArray
+from ..backend import Array, HostArray, namespace, take
+from ..linalg.basics import cast
 
 FAR = 1e5
 """Snapshots this many steps apart are unrelated, as those of two runs are."""
@@ -77,3 +78,16 @@ class Adjacent:
         own, mutual = correlation(lags), correlation(lags.sum(axis=0))
         weights = (own - mutual * own[::-1]) / (1 - mutual**2 + 1e-9)
         return cls(columns, weights, weights * own, lags < FAR)
+
+
+def remoteness(is_missing: Array, times: HostArray) -> Array:
+    """(M, n): how many snapshots each value is from the nearest that its point has, as log2 and rounded down."""
+    xp, order = namespace(is_missing), np.argsort(times, kind="stable")
+    places, levels = np.argsort(order), xp.zeros_like(is_missing, dtype=xp.int8)
+    for level in range(len(times).bit_length() - 1):
+        before, after = (order[np.clip(places + shift, 0, len(times) - 1)] for shift in (-(2**level), 2**level))
+        is_missing = is_missing & take(is_missing, before) & take(is_missing, after)
+        if not bool(xp.any(is_missing)):
+            break
+        levels += cast(is_missing, xp.int8)
+    return levels

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..backend import Array, HostArray, backend_of, namespace
+from ..backend import Array, HostArray, backend_of, namespace, take
 from ..linalg.basics import cast
 from .adjacent import Adjacent
 from .pyramid import Pyramid
@@ -69,8 +69,10 @@ class Evidence:
         # A product with a small matrix picks and weights columns faster than indexing does.
         own, *sides = (np.arange(len(needed))[:, None] == place for place in places.reshape(3, -1))
 
-        def combined(values: Array, matrix: HostArray) -> Array:
-            return values @ backend.asarray(matrix, values.dtype)
+        def combined(values: Array, matrix: Array) -> Array:
+            right = backend.asarray(matrix, values.dtype)
+            # A pyramid needs each point's values together in memory. Without one, they stay as the tables hold them.
+            return values @ right if pyramid else (right.mT @ values.mT).mT
 
         def of_sides(weights: HostArray) -> HostArray:
             return sides[0] * weights[0, columns] + sides[1] * weights[1, columns]
@@ -78,7 +80,8 @@ class Evidence:
         values = read(needed)
         is_seen = ~xp.isnan(values)
         seen, observed = cast(is_seen, dtype), xp.where(is_seen, (values - fits.mean[:, None]) / regression.scale, 0.0)
-        modes, doubt = regression.anomalies(fits, needed), regression.doubt(fits, needed)
+        modes = combined(fits.amplitudes.mT, take(regression.times, needed, axis=1))
+        doubt = regression.doubt(fits, needed)
         guessed = (1 - seen) / (1 + doubt)
         unexplained = xp.maximum(1 - combined(seen + guessed, of_sides(adjacent.explained)), 1e-4)
         # Two estimates are weighted by the inverse of their error variances.

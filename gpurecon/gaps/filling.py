@@ -61,17 +61,18 @@ def learn_gaps(
     seed: int = 0,
     parts: Sequence[slice] = (slice(None),),
     rows: HostArray | None = None,
+    places: HostArray | None = None,
 ) -> GapModel:
     """Learn how to fill points like the `rows` (by default all) of `sample` (n, M), whose gaps are NaN.
 
-    Every row must hold a value, and `parts` are those of each variable. Without `n_modes`, the rank is chosen by hiding
-    values in the shapes of the real gaps. `n_modes` is cut to what the sample's shape allows.
+    Every row must hold a value, and `parts` and `places` are as for `hide_values`. Without `n_modes`, the rank is
+    chosen by hiding values in the shapes of the real gaps. `n_modes` is cut to what the sample's shape allows.
     """
     xp, backend, rng = namespace(sample), backend_of(sample), np.random.default_rng(seed)
     n_points, n_times = sample.shape
     all_seen = to_host(~xp.isnan(sample))
     times = checked_times(np.count_nonzero(all_seen, axis=0))
-    hidden = hide_values(all_seen.take(times, axis=1), rng, parts)
+    hidden = hide_values(all_seen.take(times, axis=1), rng, parts, places)
     rows = rng.permutation(n_points if rows is None else rows)[: sample_size(n_times)]
     values, seen, varying, scale = _standardised(take(sample, rows))
 

@@ -38,6 +38,13 @@ class Neighbours:
             return self
         return replace(self, links=self.links[index][:, index], cells=self.cells[:, index])
 
+    def is_cut_off(self, is_known: HostArray) -> HostArray:
+        """(n,): whether no chain of links leads to a known point."""
+        from scipy.sparse.csgraph import connected_components
+
+        parts = connected_components(self.links, directed=False)[1]
+        return np.bincount(parts, is_known)[parts] == 0
+
     def patches(self, count: int, rng: np.random.Generator) -> HostArray:
         """The rising indices of `count` points, in a few random patches of the field."""
         n_axes = int(np.count_nonzero(np.ptp(self.cells, axis=1))) or 1

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..backend import Array, Backend, HostArray, namespace, take
 from ..backend.sparse import sparse_on
+from ..linalg.basics import squared
 from .neighbours import Neighbours
 
 # The share of its value that a point trades with its neighbours in one step of blurring.
@@ -98,6 +99,19 @@ class Pyramid:
         for level, (_, share) in zip(reversed(self.levels), reversed(cover), strict=True):
             depth = (1 - share) ** 2 * (1 + level.blurred(take(depth, level.parents)))
         return depth
+
+    def spread(self, values: Array, known: Array, fewest: int) -> Array:
+        """(n, 1): the variance of `values` (n, T) in the smallest cell around each point that has `fewest` `known`."""
+        xp, found = namespace(values), []
+        sums, squares = known * values, known * xp.mean(squared(values), axis=1, keepdims=True)
+        for level in self.levels:
+            known, sums, squares = (level.gather @ array for array in (known, sums, squares))
+            counts = xp.maximum(known, 1.0)
+            found.append((known, xp.abs(squares / counts - xp.mean(squared(sums / counts), axis=1, keepdims=True))))
+        spread = found[-1][1]
+        for level, (known, variance) in zip(reversed(self.levels), reversed(found), strict=True):
+            spread = take(xp.where(known >= fewest, variance, spread), level.parents)
+        return spread
 
 
 def _merged(links: Any, boxes: HostArray, sizes: HostArray) -> HostArray:

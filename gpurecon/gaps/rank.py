@@ -33,32 +33,35 @@ def factors_and_errors(
     weights = cast(hidden, search.mask.dtype)
     count, errors = max(float(xp.sum(weights)), 1.0), {}
 
-    def score(factors: Factors) -> float:
+    def scores(factors: Factors) -> HostArray:
+        """On all hidden values, and on those that follow a seen one."""
         # Squares would let the few points that no rank can restore drown out the rest.
-        by_row = to_host(xp.sum(xp.abs(factors.product() - search.values) * weights, axis=2)).sum(axis=0)
-        errors[factors.n_modes] = by_row
-        return (by_row.sum() / count + search.floor**0.5) * (1 + (factors.n_modes / _DEAR_RANK) ** 2)
+        misses = xp.abs(factors.product() - search.values) * weights
+        sums = to_host(xp.stack([xp.sum(misses, axis=2), xp.vecdot(misses[..., 1:], search.mask[..., :-1])]))
+        errors[factors.n_modes] = sums[0].sum(axis=0)
+        return (sums.sum(axis=(1, 2)) / count + search.floor**0.5) * (1 + (factors.n_modes / _DEAR_RANK) ** 2)
 
     if n_modes:
-        score(best := at_rank(search, n_modes, rng))
+        scores(best := at_rank(search, n_modes, rng))
         return best, errors
 
-    best_score, failures = math.inf, 0
+    least, failures = np.full(2, math.inf), 0
     for factors, exact in _climb(search, _RANKS, rng):
-        failures += 1
-        if (present := score(factors)) < best_score:
-            best, best_is_exact, best_score, failures = factors, exact, present, 0
+        if (present := scores(factors))[0] < least[0]:
+            best, best_is_exact = factors, exact
+        # Deep in a long gap the first modes may gain nothing, though more would. Its edge shows that they do.
+        least, failures = np.minimum(present, least), 0 if (present < least).any() else failures + 1
         if exact or failures > (factors.n_modes <= _CHEAP_RANK):
             break
 
     # The right rank may lie between two steps.
     ranks = range(math.ceil(best.n_modes / 2), best.n_modes + 1)
-    scores = np.array([score(best.leading(rank)) for rank in ranks])
-    best = best.leading(ranks[int(np.argmax(scores <= _TIE * scores.min()))])
+    found = np.array([scores(best.leading(rank))[0] for rank in ranks])
+    best = best.leading(ranks[int(np.argmax(found <= _TIE * found.min()))])
     # With no noise nothing shrinks a spare mode, and the others lean on it until they are fitted again.
     while best_is_exact and best.n_modes > 1:
         fewer, best_is_exact = search.settle(best.leading(best.n_modes - 1), _SWEEP_GAIN)
-        score(fewer)
+        scores(fewer)
         best = fewer if best_is_exact else best
     return best, errors
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..backend import Array, HostArray, Matrix, Runner, backend_of, compress, namespace, take, to_host
-from .adjacent import Adjacent, Autocorrelation
+from ..linalg.basics import cast
+from .adjacent import Adjacent, Autocorrelation, remoteness
 from .blend import MODES_ALONE, Blend, Evidence
 from .pyramid import Pyramid
 from .regression import PointFits, Regression
@@ -25,10 +26,11 @@ _TRUSTED = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class HiddenValues:
     """Some snapshots of one fold. `where` are the flat positions in them of the hidden values that are scored."""
 
     evidence: Evidence
+    remoteness: Array
     where: Array
     truth: HostArray
     """Those values' anomalies."""
@@ -36,7 +38,7 @@ class Trial:
     points: HostArray
     """Their points' terms of the error model."""
 
-    def at(self, is_kept: HostArray) -> Trial:
+    def at(self, is_kept: HostArray) -> HiddenValues:
         return replace(self, where=compress(self.where, is_kept), truth=self.truth[is_kept])
 
     def at_hidden(self, values: Array) -> HostArray:
@@ -52,7 +54,7 @@ def trials_of(
     correlation: Autocorrelation,
     pyramid: Pyramid | None,
     rng: np.random.Generator,
-) -> list[Trial]:
+) -> list[HiddenValues]:
     """`values` (n, m) are at `times`, and each of the `folds` has its `hidden` ones (F, n, m)."""
     xp, backend, trials = namespace(values), backend_of(values), []
     for is_hidden, regression in zip(hidden, folds, strict=True):
@@ -68,11 +70,13 @@ def trials_of(
         rows = where // len(columns)
         means = to_host(fits.mean)[rows]
         truth = (to_host(take(values, columns, axis=1)).ravel()[where] - means) / regression.scale
-        trials.append(Trial(evidence, backend.asarray(where), truth, means, to_host(point_terms(fits, pyramid))[rows]))
+        remote = cast(take(remoteness(xp.isnan(given).mT, times), columns).mT, evidence.seen.dtype)
+        terms = to_host(point_terms(fits, pyramid))[rows]
+        trials.append(HiddenValues(evidence, remote, backend.asarray(where), truth, means, terms))
     return trials
 
 
-def best_blend(trials: list[Trial]) -> Blend:
+def best_blend(trials: list[HiddenValues]) -> Blend:
     """The modes alone, or with the adjacent snapshots, or with the neighbours in space as well."""
     trials = [trial.at(trial.at_hidden(trial.evidence.trust) > _TRUSTED) for trial in trials]
     best, least = MODES_ALONE, _errors(trials, MODES_ALONE)
@@ -87,12 +91,12 @@ def best_blend(trials: list[Trial]) -> Blend:
     return best
 
 
-def error_model(trials: list[Trial], blend: Blend) -> tuple[ErrorModel, HostArray, HostArray]:
+def error_model(trials: list[HiddenValues], blend: Blend) -> tuple[ErrorModel, HostArray, HostArray]:
     """Also the errors (m, 1) of the hidden values, and the variances that it gives them."""
     found = []
     for trial in trials:
         estimate = trial.evidence.estimate(blend)
-        gaps = Surroundings.of(trial.evidence, blend, estimate)
+        gaps = Surroundings.of(trial.evidence, blend, estimate, trial.remoteness)
         found.append([trial.at_hidden(estimate) - trial.truth, *map(trial.at_hidden, gaps)])
     errors, *rest = (np.concatenate(arrays)[:, None] for arrays in zip(*found, strict=True))
     points, gaps = np.concatenate([trial.points for trial in trials]), Surroundings(*rest)
@@ -103,11 +107,11 @@ def error_model(trials: list[Trial], blend: Blend) -> tuple[ErrorModel, HostArra
     return model, errors, model.variance(points, gaps)
 
 
-def _errors(trials: list[Trial], blend: Blend) -> HostArray:
+def _errors(trials: list[HiddenValues], blend: Blend) -> HostArray:
     return np.concatenate([trial.at_hidden(trial.evidence.estimate(blend)) - trial.truth for trial in trials])
 
 
-def _fitted(trials: list[Trial], damping: float | None) -> tuple[Blend, HostArray, int]:
+def _fitted(trials: list[HiddenValues], damping: float | None) -> tuple[Blend, HostArray, int]:
     """The weights of least loss, by reweighted least squares; their errors; and how many were free."""
     start = _errors(trials, replace(MODES_ALONE, damping=damping))
     found = [[(change, trial.at_hidden(term)) for change, term in trial.evidence.terms(damping)] for trial in trials]

@@ -39,6 +39,8 @@ class Surroundings(NamedTuple):
     """What is known of each gap."""
 
     isolation: Array
+    remoteness: Array
+    """In time, as `adjacent.remoteness` gives it."""
     depth: Array
     roughness: Array
     """The mean squared misfit of the estimate at the observed values nearby."""
@@ -46,19 +48,26 @@ class Surroundings(NamedTuple):
     fallback_variance: Array
 
     @classmethod
-    def of(cls, evidence: Evidence, blend: Blend, estimate: Array) -> Surroundings:
+    def of(cls, evidence: Evidence, blend: Blend, estimate: Array, remoteness: Array) -> Surroundings:
         xp = namespace(estimate)
         depth = roughness = xp.zeros_like(evidence.seen[:, :1])
         if evidence.pyramid is not None and blend.damping is not None:
             misfit = evidence.seen * squared(estimate - evidence.observed)
             roughness = xp.abs(evidence.pyramid.interpolated(misfit, evidence.cover, _DAMPING, corrections=1))
             depth = evidence.pyramid.depth(evidence.cover)
-        return cls(evidence.isolation, depth, roughness, evidence.trust, evidence.fallback_variance)
+        return cls(evidence.isolation, remoteness, depth, roughness, evidence.trust, evidence.fallback_variance)
 
-    def terms(self, deepest: float) -> list[Array]:
+    def terms(self, deepest: float, remotest: float) -> list[Array]:
         """Each rises into a gap and levels off."""
-        depth = namespace(self.depth).minimum(self.depth, deepest)
-        return [1.0, self.isolation, depth / (depth + 0.5), (depth / (depth + 3)) ** 2]
+        xp = namespace(self.depth)
+        depth = xp.minimum(self.depth, deepest)
+        deep = squared(depth / (depth + 3))
+        terms = [1.0, self.isolation, depth / (depth + 0.5), deep]
+        # The isolation already tells the first level.
+        if remotest > 1:
+            remote, deeper = xp.minimum(self.remoteness / remotest, 1.0), deep * deep * deep
+            terms += [rise * other for rise in (remote, remote * remote * remote) for other in (1.0, deep, deeper)]
+        return terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +76,15 @@ class ErrorModel:
 
     coefficients: HostArray
     deepest: float
-    """No gap counts as deeper than those that were tried."""
+    remotest: float
+    """No gap counts as deeper, or as more remote in time, than those that were tried."""
 
     @classmethod
     def of(cls, squares: HostArray, points: HostArray, gaps: Surroundings) -> ErrorModel:
         """The most likely one for the squared errors (m, 1) of hidden values, widened until its bars cover 95%."""
-        deepest, known = float(np.quantile(gaps.depth, 0.99)), points[:, :1] * gaps.fallback_variance
-        left, right = np.hstack([points, gaps.roughness]), np.hstack(np.broadcast_arrays(*gaps.terms(deepest)))
+        limits = [float(np.quantile(values, 0.99, method="lower")) for values in (gaps.depth, gaps.remoteness)]
+        known = points[:, :1] * gaps.fallback_variance
+        left, right = np.hstack([points, gaps.roughness]), np.hstack(np.broadcast_arrays(*gaps.terms(*limits)))
         left, right = left.astype(float), right.astype(float) * gaps.trust**2
         squares = squares + 1e-6 * squares.mean(dtype=float) + _TINY
         sizes = left.T @ right
@@ -82,18 +93,18 @@ class ErrorModel:
         for _ in range(_STEPS):
             inverse = 1 / (np.einsum("ij,ij->i", left @ coefficients, right)[:, None] + known + _TINY)
             coefficients *= left.T @ (squares * inverse**2 * right) / (left.T @ (inverse * right) + _TINY)
-        return cls(coefficients * max(1, np.quantile(squares * inverse, 0.95) / 1.96**2), deepest)
+        return cls(coefficients * max(1, np.quantile(squares * inverse, 0.95) / 1.96**2), *limits)
 
     @classmethod
     def untried(cls) -> ErrorModel:
         """Where no value could be hidden: each point's variance."""
-        return cls(np.eye(8, 1) * [1, 0, 0, 0], 0.0)
+        return cls(np.eye(8, 1) * [1, 0, 0, 0], 0.0, 0.0)
 
     def variance(self, points: Array, gaps: Surroundings) -> Array:
         """(n, T), from the `points` terms (n, G)."""
         weights = points @ backend_of(points).asarray(self.coefficients[:-1], points.dtype)
         variance = 0.0
-        for number, term in enumerate(gaps.terms(self.deepest)):
+        for number, term in enumerate(gaps.terms(self.deepest, self.remotest)):
             variance = variance + term * (
                 weights[:, number, None] + float(self.coefficients[-1, number]) * gaps.roughness
             )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backend import Array, Axis, HostArray, Matrix, Runner, backend_of, namespace, take, to_host
-from ..gaps.adjacent import UNRELATED, Adjacent, Autocorrelation
+from ..gaps.adjacent import UNRELATED, Adjacent, Autocorrelation, remoteness
 from ..gaps.blend import MODES_ALONE, Blend, Evidence
 from ..gaps.neighbours import Neighbours, neighbours_of
 from ..gaps.pyramid import Pyramid
@@ -24,11 +25,15 @@ from .domain import Domain
 _CONSTANT_FROM = 4
 # The points on which the blend is chosen: about so many values, within these bounds.
 _PATCH_VALUES, _PATCH_POINTS = 2**23, (1000, 2**15)
+# The work on a sample holds about so many arrays of its size. No budget makes it smaller than so many values.
+_SAMPLE_COPIES, _FEWEST_SAMPLED = 16, 2**18
 _CORRELATED_POINTS = 2000
 # Without neighbours, the columns need not be times. An empty one is filled if those beside it explain this share.
 _EXPLAINED = 0.25
 # The estimate of a block of snapshots holds this many times the usual temporaries, and a matrix of its length squared.
 _TEMPORARIES, _LONGEST_BLOCK = 3, 256
+# Each tile reads the snapshots on both sides too.
+_SHORTEST_TILE = 32
 
 
 class Completed(NamedTuple):
@@ -105,9 +110,10 @@ class Gappy:
         self.is_missing[...] = False
         return Completed(self.field, std, self.is_missing, 0, 0.0)
 
-    def patches(self, rng: np.random.Generator) -> HostArray:
-        """The points with data on which to choose the blend."""
-        known, count = np.flatnonzero(~self.is_unseen), int(np.clip(_PATCH_VALUES // len(self.counts), *_PATCH_POINTS))
+    def patches(self, most: float, rng: np.random.Generator) -> HostArray:
+        """The points with data on which to choose the blend, `most` at most."""
+        known = np.flatnonzero(~self.is_unseen)
+        count = int(min(np.clip(_PATCH_VALUES // len(self.counts), *_PATCH_POINTS), most))
         if self.neighbours is None:
             return np.sort(rng.permutation(self.points)[: count // 4])
         return self.points[known[self.neighbours.at(known).patches(count, rng)]]
@@ -155,40 +161,63 @@ class Gappy:
             )
         )
         pyramid = self._pyramid(np.arange(len(self.points)))
-        unseen = extend_fits(fits, self.is_unseen, regression, pyramid) if pyramid and self.is_unseen.any() else 0.0
-        terms, points = point_terms(fits, pyramid, tuning.share), home.asarray(self.points)
-        is_estimated = home.asarray(np.isin(np.arange(self.matrix.shape[0]), self.points))
-        places = xp.maximum(xp.cumulative_sum(cast(is_estimated, xp.int64)) - 1, 0)
+        unseen = 0.0
+        if self.neighbours and pyramid and self.is_unseen.any():
+            unseen = extend_fits(fits, self.is_unseen, self.neighbours.is_cut_off(~self.is_unseen), regression, pyramid)
+        terms, n_points = point_terms(fits, pyramid, tuning.share), self.matrix.shape[0]
+        points, is_estimated = home.asarray(self.points), home.asarray(np.isin(np.arange(n_points), self.points))
+        places = xp.cumulative_sum(cast(is_estimated, xp.int64)) - 1
+        # The tables are at home, so a device that they are streamed through has no part in these passes.
+        runner = replace(runner, compute=home)
+        # Until a tile is filled, the table of errors holds how remote its gaps are.
         all_std = runner.empty(self.field.shape, real_dtype(self.field))
+        runner.run(_remoteness_block, None, points=[self.is_missing, is_estimated, all_std], shared=[times], combine=[])
 
-        def read(columns: HostArray) -> Array:
-            # Other blocks may have been filled already, so the gaps are opened again.
-            values, is_missing = (take(take(table, columns), points, axis=1) for table in (self.field, self.is_missing))
-            return self.domain.encoded(xp.where(is_missing, xp.nan, values)).mT
+        def estimated(span: slice, part: slice, rows: slice) -> tuple[Array, Array]:
+            """The values and their errors (T, points), of which those at `self.points[rows]` mean something."""
+            index, own = points[rows] - part.start, PointFits(*(array[..., rows] for array in fits))
 
-        def fill(span: slice) -> tuple[Array, Array]:
-            evidence = Evidence.of(read, np.arange(span.start, span.stop), regression, fits, adjacent, pyramid)
+            def read(columns: HostArray) -> Array:
+                # Other tiles may have been filled already, so the gaps are opened again.
+                values, is_missing = (take(table[:, part], columns) for table in (self.field, self.is_missing))
+                return self.domain.encoded(take(xp.where(is_missing, xp.nan, values), index, axis=1)).mT
+
+            evidence = Evidence.of(read, np.arange(span.start, span.stop), regression, own, adjacent, pyramid)
             anomalies = evidence.estimate(tuning.blend)
-            variance = tuning.errors.variance(terms, Surroundings.of(evidence, tuning.blend, anomalies)) + unseen
-            estimate = fits.mean[:, None] + regression.scale * anomalies
-            estimate, std = self._decoded(estimate, regression.scale * xp.sqrt(variance), fits.mean)
-            estimate = xp.where(is_estimated, take(estimate.mT, places, axis=1), self.constants)
-            is_filled = self.is_missing[span, :] & is_fillable[span, :] & ~xp.isnan(estimate)
-            field = self.field[span, :] = xp.where(is_filled, estimate, self.field[span, :])
-            std = xp.where(is_filled & is_estimated, take(std.mT, places, axis=1), 0.0)
-            all_std[span, :] = xp.where(xp.isnan(field), xp.nan, std)
+            gaps = Surroundings.of(evidence, tuning.blend, anomalies, take(all_std[span, part], index, axis=1).mT)
+            std = regression.scale * xp.sqrt(tuning.errors.variance(terms[rows, :], gaps) + unseen)
+            estimate, std = self._decoded(own.mean[:, None] + regression.scale * anomalies, std, own.mean)
+            back = xp.maximum(places[part] - rows.start, 0)
+            return take(estimate.mT, back, axis=1), take(std.mT, back, axis=1)
+
+        def fill(tile: tuple[slice, slice]) -> tuple[Array, Array]:
+            span, part = tile
+            rows = slice(*np.searchsorted(self.points, [part.start, part.stop]).tolist())
+            estimate, std = estimated(span, part, rows) if rows.stop > rows.start else (0.0, all_std[tile])
+            estimate = xp.where(is_estimated[part], estimate, self.constants[part])
+            is_filled = self.is_missing[tile] & is_fillable[span, :] & ~xp.isnan(estimate)
+            field = self.field[tile] = xp.where(is_filled, estimate, self.field[tile])
+            std = xp.where(is_filled & is_estimated[part], std, 0.0)
+            all_std[tile] = xp.where(xp.isnan(field), xp.nan, std)
             return xp.count_nonzero(is_filled), xp.sum((std / regression.scale) ** 2, dtype=xp.float64)
 
-        # The tables are at home, so a device that they are streamed through has no part in this pass.
-        runner = replace(runner, compute=home)
-        axis = Axis.of([len(times)])
-        length = runner.spans(axis, _TEMPORARIES * self.matrix.shape[0] * self.matrix.dtype.itemsize)[0].stop
-        spans = axis.spans(min(length, _LONGEST_BLOCK))
-        n_filled, squares = (sum(sums) for sums in zip(*runner.each(fill, spans, "filling gaps"), strict=True))
+        spans, parts = self._tiles(runner)
+        results = runner.each(fill, [(span, part) for span in spans for part in parts], "filling gaps")
+        n_filled, squares = (sum(sums) for sums in zip(*results, strict=True))
         for span in spans:
             self.is_missing[span, :] = self.is_missing[span, :] & ~xp.isnan(self.field[span, :])
         rmse = regression.scale * (tuning.calibration * float(squares) / max(int(n_filled), 1)) ** 0.5
         return Completed(self.field, all_std, self.is_missing, int(n_filled), float(rmse))
+
+    def _tiles(self, runner: Runner) -> tuple[list[slice], list[slice]]:
+        """Spans of snapshots and of points. Only points that have no neighbours can be cut, to fit the cache."""
+        times, points = (Axis.of([size]) for size in self.field.shape)
+        value_bytes = _TEMPORARIES * self.matrix.dtype.itemsize
+        length = min(runner.spans(times, points.size * value_bytes)[0].stop, _LONGEST_BLOCK)
+        if self.neighbours is not None:
+            return times.spans(length), points.spans(points.size)
+        length = max(length, min(_SHORTEST_TILE, times.size))
+        return times.spans(length), runner.spans(points, length * value_bytes)
 
     def _pyramid(self, index: HostArray) -> Pyramid | None:
         dtype = np.finfo(self.matrix.dtype).dtype
@@ -199,6 +228,14 @@ class Gappy:
         return self.domain.finished(estimate, mean), std
 
 
+def affordable_rows(matrix: Matrix, budget: int | None) -> float:
+    """How many rows of `matrix` a sample may have, for the work on it to fit in `budget` bytes."""
+    if budget is None:
+        return math.inf
+    values = max(budget // (_SAMPLE_COPIES * matrix.dtype.itemsize), _FEWEST_SAMPLED)
+    return max(values // matrix.shape[1], _PATCH_POINTS[0])
+
+
 def _copy_block(block: Array, is_sea: Array) -> tuple[Array, ...]:
     xp, is_missing = namespace(block), namespace(block).isnan(block)
     seen = cast(~is_missing, xp.float32)
@@ -206,6 +243,11 @@ def _copy_block(block: Array, is_sea: Array) -> tuple[Array, ...]:
     is_constant = xp.all(is_missing | (block == first), axis=1) & (xp.sum(seen, axis=1) >= _CONSTANT_FROM)
     constants = xp.where(is_constant & is_sea, first[:, 0], xp.nan)
     return xp.asarray(block.mT, copy=True), is_missing.mT, cast(is_sea, xp.float32) @ seen, constants
+
+
+def _remoteness_block(is_missing: Array, is_estimated: Array, out: Array, times: HostArray) -> tuple[()]:
+    out[...] = cast(remoteness(is_missing & is_estimated, times), out.dtype)
+    return ()
 
 
 def _no_error(field: Array) -> tuple[Array]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -74,10 +75,11 @@ class GapSample:
         seed: int,
         domains: Sequence[Domain] = (),
         patches: Sequence[HostArray] = (),
+        most_rows: float = math.inf,
     ) -> GapSample:
-        """Random rows are learnt from. Each variable's `patches` of points come along, and have values hidden too."""
+        """Up to `most_rows` random rows are learnt from. Each variable's `patches` of points have values hidden too."""
         generator, rows = np.random.default_rng(seed), matrix.rows
-        share = sample_size(matrix.shape[1]) / rows.size
+        share = min(sample_size(matrix.shape[1]), most_rows) / rows.size
         drawn = np.concatenate(
             [
                 part.start + generator.choice(size, min(size, max(200, int(share * size))), replace=False)
@@ -85,7 +87,8 @@ class GapSample:
             ]
         )
         index = np.unique(np.concatenate([drawn, *map(rows.find, map(np.add, rows.offsets, patches))]))
-        parts = Axis(rows.offsets, rows.original(index)).parts
+        places = rows.original(index)
+        parts = Axis(rows.offsets, places).parts
         samples, factors = [], []
         for part, domain in zip(parts, domains or [PLAIN] * len(parts), strict=True):
             values = domain.encoded(runner.gather(matrix, index[part]))
@@ -93,8 +96,11 @@ class GapSample:
             factors.append(1 / (_deviation(to_host(values)) or 1.0) if len(parts) > 1 else 1.0)
             samples.append(values * factors[-1])
         values = runner.home.xp.concat(samples)
+        del samples
         with small_algebra(values):
-            model = learn_gaps(values, n_modes=n_modes, seed=seed, parts=parts, rows=np.searchsorted(index, drawn))
+            model = learn_gaps(
+                values, n_modes=n_modes, seed=seed, parts=parts, rows=np.searchsorted(index, drawn), places=places
+            )
         return cls(rows, index, values, factors, model)
 
     def rows_of(self, number: int, points: HostArray) -> HostArray:

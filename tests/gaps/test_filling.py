@@ -3,6 +3,7 @@ import pytest
 
 import gpurecon as gr
 from gpurecon.backend import Backend, to_host
+from gpurecon.gaps.adjacent import remoteness
 from gpurecon.gaps.filling import learn_gaps
 from gpurecon.gaps.holdout import hide_values
 from gpurecon.gaps.regression import fill_block
@@ -188,9 +189,20 @@ def test_hidden_gaps_last_as_long_as_real_ones(rng):
     seen[:100, 20:80] = False
 
     for hidden in hide_values(seen, rng):
-        assert not hidden[100:].any()
         assert np.abs(np.diff(hidden[0].astype(int))).sum() <= 6
         assert 20 <= hidden[0].sum() <= 70
+        # Other points take on the whole gap.
+        others = hidden[100:][hidden[100:].any(axis=1)]
+        assert len(others) > 30
+        assert (others == ~seen[0]).all()
+
+
+def test_remoteness_is_the_log_of_the_distance_to_a_value(put, rng):
+    is_missing, times = rng.random((70, 40)) < np.linspace(0, 0.95, 40), rng.permutation(70)
+    is_missing[0] = False
+    distances = np.where(is_missing, 99, np.abs(times[:, None] - times)[..., None]).min(axis=1)
+    expected = np.log2(np.maximum(distances, 1)).astype(int)
+    np.testing.assert_array_equal(to_host(remoteness(put(is_missing), times)), expected)
 
 
 def test_iterated_amplitudes_agree_with_a_ridge_regression(put, rng):

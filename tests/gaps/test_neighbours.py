@@ -1,8 +1,10 @@
 """Filling from the values around a gap, in space and in time."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_dilation, gaussian_filter
 
 import gpurecon as gr
 from gpurecon import to_numpy
@@ -55,6 +57,53 @@ def test_a_grid_is_filled_from_its_neighbours_on_every_backend(put, rng, dtype):
     assert result.expected_rmse == pytest.approx(error_of(result, truth), rel=0.2)
     assert rms((field - truth)[:, 20, 20]) < 0.3
     np.testing.assert_allclose(field, gr.fill_gaps(given, time_axis=0, mask=sea).field, atol=0.02)
+
+
+def cover_of(result, truth, where):
+    is_inside = np.abs(to_numpy(result.field).reshape(truth.shape) - truth) <= 1.96 * to_numpy(result.std).reshape(
+        truth.shape
+    )
+    return is_inside[where & ~np.isnan(truth)].mean()
+
+
+def outages(rng, shape, share):
+    """Six patches, each missing for its own `share` of the record."""
+    times, length = np.arange(shape[0])[:, None, None], int(share * shape[0])
+    starts, hazes = rng.integers(shape[0] - length + 1, size=6), weather(rng, (6, *shape[1:]), (0, 2, 2))
+    return np.any(
+        [(times >= at) & (times < at + length) & (haze > 1.7) for at, haze in zip(starts, hazes, strict=True)], 0
+    )
+
+
+@pytest.mark.parametrize("is_bare", [False, True])
+@pytest.mark.parametrize(("share", "clouds"), [(0.3, 0), (0.7, 0), (0.5, 0.2)])
+def test_the_bars_hold_in_long_gaps(rng, share, clouds, is_bare):
+    truth = weather(rng, (64, 24, 30), (4, 2, 2)) + 0.05 * rng.standard_normal((64, 24, 30))
+    is_out = outages(rng, truth.shape, share)
+    given = np.where(is_out, np.nan, cloudy(rng, truth, clouds))
+    result = gr.fill_gaps(given.reshape(64, -1) if is_bare else given, time_axis=0)
+    assert 0.9 < cover_of(result, truth, is_out & ~np.isnan(given).all(axis=0)) < 0.99
+    assert result.expected_rmse == pytest.approx(
+        rms(np.nan_to_num(result.field.reshape(truth.shape) - truth)[np.isnan(given)]), rel=0.25
+    )
+
+
+@pytest.mark.parametrize("kind", ["coast", "lakes"])
+def test_the_bars_hold_at_points_never_seen(put, rng, kind):
+    truth, is_lake = weather(rng) + 2 * weather(rng, (1, *SHAPE[1:])), np.zeros(SHAPE[1:], bool)
+    is_lake[2::6, 2::6] = True
+    truth[:, is_lake] = rng.permutation(truth[:, is_lake], axis=1) if kind == "lakes" else truth[:, is_lake]
+    is_land = binary_dilation(is_lake) & ~is_lake if kind == "lakes" else weather(rng)[0] > 0.8
+    is_unseen = is_lake if kind == "lakes" else binary_dilation(is_land) & ~is_land
+    given = np.where(is_land | is_unseen, np.nan, cloudy(rng, truth))
+    assert 0.9 < cover_of(gr.fill_gaps(put(given), time_axis=0, mask=put(~is_land)), truth, is_unseen) < 0.99
+
+
+def test_the_bars_hold_in_long_gaps_of_a_real_field(data_dir, rng):
+    truth = pytest.importorskip("xarray").load_dataset(data_dir / "formats/Tstorm.cdf", decode_times=False)["t"].values
+    is_out = outages(rng, truth.shape, 0.5)
+    given = np.where(is_out, np.nan, cloudy(rng, truth, 0.2))
+    assert 0.9 < cover_of(gr.fill_gaps(given, time_axis=0), truth, is_out & ~np.isnan(given).all(axis=0)) < 0.99
 
 
 def test_exact_low_rank_stays_exact_on_a_grid(rng):
@@ -184,11 +233,27 @@ def test_variables_have_their_own_units_transforms_and_bounds(rng):
         assert 0.9 < np.mean(np.abs(errors) <= 1.96 * result.std[name][is_filled]) < 0.99
 
 
-def test_a_small_budget_changes_nothing(rng):
+@pytest.mark.parametrize("shape", [SHAPE, (SHAPE[0], -1)])
+def test_a_small_budget_changes_nothing(rng, shape):
     given = cloudy(rng, weather(rng))
+    given[:, 3:12], given[:, 20:22] = np.nan, 1.0
+    given = given.reshape(shape)
     small, free = (gr.fill_gaps(given, time_axis=0, memory=memory) for memory in ("300kB", None))
     np.testing.assert_allclose(small.field, free.field, atol=1e-9)
     np.testing.assert_allclose(small.std, free.std, atol=1e-9)
+
+
+def test_the_validation_sample_keeps_to_the_budget(rng):
+    truth = weather(rng, (100, 200, 200), (1, 3, 3)).astype("f4")
+    given = cloudy(rng, truth)
+    tracemalloc.start()
+    try:
+        result = gr.fill_gaps(given, 4, time_axis=0, memory="80MB")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 80e6
+    assert result.expected_rmse == pytest.approx(error_of(result, truth), rel=0.2)
 
 
 @pytest.mark.parametrize(
