@@ -1,4 +1,4 @@
-"""Gap filling under clouds: `python -m bench.gaps [alboran] [fields] [outages] [unseen] [large]`, by default the first two.
+"""Gap filling under clouds: `python -m bench.gaps [PART ...]`, by default `alboran` and `fields`.
 
 `alboran` hides further patches in ten days of sea-surface temperature under real clouds, with pyDINEOF beside
 `fill_gaps` if it is installed. `fields` hides patches in complete fields. `outages` hides some for long, and

@@ -93,7 +93,11 @@ class Anomalies:
         """The rows `index` of D, in double precision."""
         known = [self.mean, self.remainder, self.scale if weighted else None]
         mean, remainder, scale = (None if values is None else take(values, np.asarray(index)) for values in known)
-        return _anomalies(self.runner.gather(self.matrix, index), double(mean), remainder, scale)
+        block, shared = self.runner.gather(self.matrix, index), [double(mean), remainder, scale]
+        if self.runner.fits(8 * block.shape[0] * block.shape[1]):
+            return _anomalies(block, *shared)
+        # A pass puts what does not fit in a scratch file.
+        return Runner.beside(block).run(_anomalies_block, None, points=[block], shared=shared, combine=["join"])[0]
 
 
 def _anomalies(block: Array, mean: Array, remainder: Array | None, scale: Array | None) -> Array:
@@ -103,6 +107,10 @@ def _anomalies(block: Array, mean: Array, remainder: Array | None, scale: Array 
     if scale is not None:
         along_memory(imul, block, scale[:, None])
     return block
+
+
+def _anomalies_block(block: Array, mean: Array, remainder: Array | None, scale: Array | None) -> tuple[Array]:
+    return (_anomalies(block, mean, remainder, scale),)
 
 
 def _on_anomalies(

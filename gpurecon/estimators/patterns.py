@@ -90,9 +90,9 @@ class Combinations(Patterns):
         for prediction in predictions:
             assert isinstance(prediction.patterns, Combinations)
             selector = backend.asarray(prediction.fold.selector(), prediction.coefficients.dtype)
-            operators.append(selector - prediction.patterns.weights @ prediction.coefficients)
+            operators.append(cast(selector - prediction.patterns.weights @ prediction.coefficients, dtype))
         whole = Combinations(cast(whole.weights, dtype)) if isinstance(whole, Combinations) else whole
-        return _OneProduct(whole, cast(backend.xp.concat(operators, axis=1), dtype))
+        return _OneProduct(whole, backend.xp.concat(operators, axis=1))
 
 
 @dataclass(frozen=True, eq=False)
