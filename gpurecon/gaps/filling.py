@@ -145,14 +145,19 @@ def _extrapolation(factoriser: Factoriser, factors: Factors, fold: int, counts: 
         return doubts
     clear = np.argsort(-counts, kind="stable")[: min(_TRIALS, len(counts) - len(sparse))]
     mask, points = factoriser.mask[fold, ...], double(factors.points[fold, ...])
-    loadings, wanted = points[1:, :], take(double(factors.times[fold, 1:, :]), clear, axis=1)
+    loadings, times = points[1:, :], double(factors.times[fold, 1:, :])
+    wanted = take(times, clear, axis=1)
     modes = loadings.mT @ wanted
     trials = xp.where(take(mask, clear, axis=1) > 0, take(factoriser.values, clear, axis=1) - points[:1, :].mT, modes)
     ridges = double(factoriser.time_ridges(factors)[fold, ...]).mT
     for some in np.array_split(sparse, len(sparse) // backend_of(mask).batch_length(points.size) + 1):
         seen = take(mask, some, axis=1)
         grams = ridged_grams(loadings, seen > 0, take(ridges, some))
-        errors = solve_each(grams, (seen.mT[:, None, :] * conj(loadings)) @ trials) - wanted
+        weighted, own = seen.mT[:, None, :] * conj(loadings), take(factoriser.values, some, axis=1) - points[:1, :].mT
+        errors = solve_each(grams, weighted @ trials) - wanted
+        # Few values make an ill-conditioned system, so the sweeps may have left the factors far from its solution.
+        unsettled = solve_each(grams, weighted @ own.mT[..., None]) - take(times, some, axis=1).mT[..., None]
+        errors = xp.concat([errors, len(clear) ** 0.5 * unsettled], axis=2)
         squares = xp.sum(conj(errors) * (conj(loadings) @ loadings.mT @ errors), axis=(1, 2))
         doubts[some] = to_host(xp.abs(squares) / (xp.sum(row_squares(modes)) + 1e-30))
     return doubts
