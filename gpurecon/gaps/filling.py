@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..backend import Array, HostArray, backend_of, namespace, take, to_host
-from ..linalg.basics import cast, conj, double, row_squares, squared
+from ..linalg.basics import cast, conj, double, row_squares
 from ..linalg.batched import solve_each
-from ..linalg.masked import masked_grams
+from ..linalg.masked import ridged_grams
 from .factors import Factoriser, Factors
 from .holdout import checked_times, hide_values
-from .rank import climb, factors_and_errors
+from .rank import at_rank, factors_and_errors
 from .regression import WEAK_OVERLAP, Regression, centred, relative_overlap
 
 # The values and the points that the search for the rank, and the final fit, look at.
@@ -61,17 +61,18 @@ def learn_gaps(
     seed: int = 0,
     parts: Sequence[slice] = (slice(None),),
     rows: HostArray | None = None,
+    places: HostArray | None = None,
 ) -> GapModel:
     """Learn how to fill points like the `rows` (by default all) of `sample` (n, M), whose gaps are NaN.
 
-    Every row must hold a value, and `parts` are those of each variable. Without `n_modes`, the rank is chosen by hiding
-    values in the shapes of the real gaps. `n_modes` is cut to what the sample's shape allows.
+    Every row must hold a value, and `parts` and `places` are as for `hide_values`. Without `n_modes`, the rank is
+    chosen by hiding values in the shapes of the real gaps. `n_modes` is cut to what the sample's shape allows.
     """
     xp, backend, rng = namespace(sample), backend_of(sample), np.random.default_rng(seed)
     n_points, n_times = sample.shape
     all_seen = to_host(~xp.isnan(sample))
     times = checked_times(np.count_nonzero(all_seen, axis=0))
-    hidden = hide_values(all_seen.take(times, axis=1), rng, parts)
+    hidden = hide_values(all_seen.take(times, axis=1), rng, parts, places)
     rows = rng.permutation(n_points if rows is None else rows)[: sample_size(n_times)]
     values, seen, varying, scale = _standardised(take(sample, rows))
 
@@ -84,11 +85,8 @@ def learn_gaps(
     # The folds must be fitted as well as the final factors, or they overstate the error.
     folds, _ = search.settle(folds, _FINAL_GAIN)
 
-    start = folds
-    if len(times) < n_times:
-        start = Factoriser(values[:n_search, :], seen[None, :n_search, :]).adopt_points(folds)
     final = Factoriser(values, seen[None, ...])
-    factors, is_exact = final.settle(final.adopt(start), _FINAL_GAIN)
+    factors, is_exact = final.settle(final.extended(folds), _FINAL_GAIN)
 
     is_of = np.array([np.isin(searched, np.arange(n_points)[part]) for part in parts])
     counts = np.maximum(is_of @ hidden[:, searched].sum(axis=(0, 2)), 1)
@@ -101,13 +99,10 @@ def regression_at_rank(sample: Array, n_modes: int) -> Regression:
     """As `learn_gaps` would give, without its validation."""
     values, seen, _, scale = _standardised(sample)
     times = checked_times(np.count_nonzero(to_host(seen), axis=0))
-    factoriser = Factoriser(take(values, times, axis=1), take(seen, times, axis=1)[None, ...])
-    *_, (factors, _) = climb(factoriser, n_modes, np.random.default_rng(0))
-    factors, _ = factoriser.settle(factors, _FINAL_GAIN)
-    if len(times) < sample.shape[1]:
-        factoriser = Factoriser(values, seen[None, ...])
-        factors = factoriser.adopt_points(factors)
-    return _regressions(factoriser, factors, scale)[0]
+    search = Factoriser(take(values, times, axis=1), take(seen, times, axis=1)[None, ...])
+    factors, _ = search.settle(at_rank(search, n_modes, np.random.default_rng(0)), _FINAL_GAIN)
+    final = Factoriser(values, seen[None, ...])
+    return _regressions(final, final.extended(factors), scale)[0]
 
 
 def _standardised(sample: Array) -> tuple[Array, Array, HostArray, float]:
@@ -150,16 +145,19 @@ def _extrapolation(factoriser: Factoriser, factors: Factors, fold: int, counts: 
         return doubts
     clear = np.argsort(-counts, kind="stable")[: min(_TRIALS, len(counts) - len(sparse))]
     mask, points = factoriser.mask[fold, ...], double(factors.points[fold, ...])
-    loadings, wanted = points[1:, :], take(double(factors.times[fold, 1:, :]), clear, axis=1)
+    loadings, times = points[1:, :], double(factors.times[fold, 1:, :])
+    wanted = take(times, clear, axis=1)
     modes = loadings.mT @ wanted
     trials = xp.where(take(mask, clear, axis=1) > 0, take(factoriser.values, clear, axis=1) - points[:1, :].mT, modes)
     ridges = double(factoriser.time_ridges(factors)[fold, ...]).mT
     for some in np.array_split(sparse, len(sparse) // backend_of(mask).batch_length(points.size) + 1):
         seen = take(mask, some, axis=1)
-        grams = masked_grams(loadings, seen > 0)
-        diagonal = take(ridges, some) + 1e-13 * (double(seen).mT @ squared(loadings).mT)
-        grams += diagonal[:, None, :] * backend_of(mask).eye(loadings.shape[0])
-        errors = solve_each(grams, (seen.mT[:, None, :] * conj(loadings)) @ trials) - wanted
+        grams = ridged_grams(loadings, seen > 0, take(ridges, some))
+        weighted, own = seen.mT[:, None, :] * conj(loadings), take(factoriser.values, some, axis=1) - points[:1, :].mT
+        errors = solve_each(grams, weighted @ trials) - wanted
+        # Few values make an ill-conditioned system, so the sweeps may have left the factors far from its solution.
+        unsettled = solve_each(grams, weighted @ own.mT[..., None]) - take(times, some, axis=1).mT[..., None]
+        errors = xp.concat([errors, len(clear) ** 0.5 * unsettled], axis=2)
         squares = xp.sum(conj(errors) * (conj(loadings) @ loadings.mT @ errors), axis=(1, 2))
         doubts[some] = to_host(xp.abs(squares) / (xp.sum(row_squares(modes)) + 1e-30))
     return doubts
