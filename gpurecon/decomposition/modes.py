@@ -70,7 +70,9 @@ class Decomposition:
         sizes = xp.abs(products)
         phases = xp.where(sizes > 0, products, 1) / or_one(sizes)
         runner.run(_turn_block, None, points=[modes], shared=[cast(conj(phases), modes.dtype)], combine=[])
-        return replace(self, modes=modes, coefficients=self.coefficients[:count, :] * phases[:, None])
+        coefficients = self.coefficients[:count, :]
+        coefficients *= phases[:, None]
+        return replace(self, modes=modes, coefficients=coefficients)
 
 
 def left_vectors(anomalies: Anomalies, weights: Array, *, precise: bool, transposed: bool) -> tuple[Array, float]:
@@ -106,14 +108,14 @@ def orthonormalized(vectors: Array, scale: Array | None, runner: Runner) -> Arra
     return runner.run(_correct_block, None, points=[vectors], shared=[correction], combine=["join"])[0]
 
 
-def unweighted(modes: Array, weights: Array, anomalies: Anomalies) -> Array:
-    """Weighted `modes` (K, n) in the caller's units. Where the weight is zero they are D @ `weights`."""
+def unweighted(modes: Array, weights: Callable[[], Array], anomalies: Anomalies) -> Array:
+    """Weighted `modes` (K, n) in the caller's units. Where the weight is zero they are D @ `weights()`."""
     xp, scale = namespace(modes), anomalies.scale
     if scale is not None:
         modes = modes / or_one(scale)
         is_unweighted = to_host(scale) == 0
         if is_unweighted.any():
-            direct = (anomalies.rows(np.flatnonzero(is_unweighted), weighted=False) @ weights).mT
+            direct = (anomalies.rows(np.flatnonzero(is_unweighted), weighted=False) @ weights()).mT
             modes = xp.where(scale > 0, modes, take(direct, np.maximum(np.cumsum(is_unweighted) - 1, 0), axis=1))
     return anomalies.runner.contiguous(cast(modes, anomalies.mean.dtype))
 

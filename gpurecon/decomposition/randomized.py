@@ -111,7 +111,7 @@ class _Iteration:
         with small_algebra(span):
             turn, values, series = svd(conj(double(left)) * values[:, None])
             modes = turn.mT @ conj(span)
-        return unweighted(modes, adjoint(series) / cast(values, span.dtype), self._anomalies), values, series
+        return unweighted(modes, lambda: adjoint(series) / cast(values, span.dtype), self._anomalies), values, series
 
     def _subspace(self, size: int) -> Array:
         backend, image = self._anomalies.runner.home, self._image

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..backend import Array, namespace, to_host
+from ..backend import Array, Runner, namespace, to_host
 from ..linalg.basics import adjoint, cast, conj, double
 from ..linalg.decompose import graded_gram_svd, gram_svd
 from ..linalg.rank import tolerance
@@ -49,10 +49,13 @@ def snapshots(anomalies: Anomalies, wanted: Wanted, gram: Array | None, precise:
     if not is_orthonormal(defect, anomalies):
         left = orthonormalized(left, None if is_wide else anomalies.scale, anomalies.runner)
     if is_wide:
-        left, right = unweighted(right[:, :count].mT, double(left).mT / values, anomalies), double(left).mT
+        # By a pass, so that a long record's coefficients go to a scratch file if they do not fit.
+        (coefficients,) = Runner.beside(left).run(_scale_block, None, points=[left], shared=[values], combine=["join"])
+        modes = unweighted(right[:, :count].mT, lambda: double(left).mT / values, anomalies)
+        return Decomposition(modes, coefficients, spectrum, "snapshots")
     found = Decomposition(left, values[:, None] * adjoint(right[:, :count]), spectrum, "snapshots")
     resolved = anomalies.runner.home.asarray(spectrum.values[: spectrum.resolved])
-    return found if is_wide else replace(found, weights=right[:, : spectrum.resolved] / resolved)
+    return replace(found, weights=right[:, : spectrum.resolved] / resolved)
 
 
 def _ever_better(
@@ -107,6 +110,10 @@ def centered_gram(gram: Array) -> Array:
 def _resolution(total: float, size: int) -> float:
     """Of a single-precision Gram matrix: each entry errs by about eps times its size, and so does each eigenvalue."""
     return float(1e3 * np.finfo(np.float32).eps * total / size) ** 0.5
+
+
+def _scale_block(vectors: Array, values: Array) -> tuple[Array]:
+    return (values[:, None] * conj(double(vectors)),)
 
 
 def _gram_block(block: Array, turn: Array | None) -> tuple[Array]:

@@ -29,8 +29,6 @@ class WeightedModes:
         self.n_kept = min(n_kept, self.rank)
         self._modes, self._leading = found.modes, found.oriented(self.n_kept)
         self.coefficients = found.coefficients
-        # The first modes have been turned in place. A long record's coefficients are too large to copy.
-        self.coefficients[: self.n_kept, :] = self._leading.coefficients
         self._std = training.space.runner.home.asarray(self.spectrum.std(self.rank, training.degrees))
         self._scale = scale = training.space.scale
         if scale is not None:

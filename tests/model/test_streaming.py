@@ -191,3 +191,16 @@ def test_long_records_build_no_square_matrix(rng):
     assert model.basis.method == "randomized"
     assert max(shapes) <= 1000
     assert model.expected_rmse == pytest.approx(model.score(X).rmse, rel=0.1)
+
+
+def test_a_long_record_keeps_its_coefficients_and_sample_in_scratch_files(rng):
+    field = rng.standard_normal((400, 30_000), "f4")
+    tracemalloc.start()
+    try:
+        model = gr.fit(field, 10, time_axis=1, memory="60MB")
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    # In memory, each of the two would take twice the data's size.
+    assert peak < 2.5 * field.nbytes
+    assert model.expected_rmse == pytest.approx(gr.fit(field, 10, time_axis=1).expected_rmse, rel=1e-4)
