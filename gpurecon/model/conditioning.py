@@ -93,8 +93,11 @@ class Conditioning:
         ]
 
     def _at(self, points: Points, bars: Array | None, kriged: Kriged, is_dated: bool) -> tuple[Any, ...]:
-        # A taper comes with a nugget, so single precision will do, where the squares of the data fit it.
-        may_be_single = self.prior.taper is not None and 1e-16 < kriged.typical < 1e16
+        # A tuned taper comes with a nugget. Single precision will then do, where the squares of the data fit it.
+        is_mild = self.prior.taper is not None or (kriged.taper is not None and kriged.is_well_conditioned)
+        may_be_single = is_mild and 1e-16 < kriged.typical < 1e16
+        if bars is not None and bars.shape[0] > 4 * kriged.weights.shape[0]:
+            kriged = kriged.condensed()
         shared, size = [self.prior.mixers(is_dated=is_dated), kriged, may_be_single], 8 * kriged.weights.shape[0]
         return self.prior.space.runner.run(
             _krige_block, None, points=[*points, bars], shared=shared, combine=["join", "join"], point_bytes=size

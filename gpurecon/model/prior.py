@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend import Array, Backend, HostArray, namespace, take, to_host
+from ..backend import Array, Backend, HostArray, backend_of, namespace, take, to_host
 from ..estimators.protocol import Fitted
 from ..estimators.season import FittedSeasonal, without_season
-from ..linalg.basics import adjoint, cast, conj, double, or_one, real_dtype, squared, squared_norms
+from ..linalg.basics import adjoint, cast, conj, double, or_one, real_dtype, row_squares, squared, squared_norms
 from ..linalg.decompose import gram_svd
 from ..linalg.rank import TINY, unexplained
 from ..linalg.taper import Taper, distances
@@ -83,6 +83,22 @@ class Kriged(NamedTuple):
             return mean, None
         prior = squared_norms(targets.roots) + (0 if targets.season is None else squared_norms(targets.season))
         return mean, self._left(prior, across)
+
+    def condensed(self) -> Kriged:
+        """The same from one source for each mode, where that is fewer. A taper rules it out."""
+        (roots, season, _), backend = self.sources, backend_of(self.weights)
+        stacked, count = roots if season is None else backend.xp.concat([roots, season]), roots.shape[0]
+        if self.taper is not None or stacked.shape[0] >= stacked.shape[1]:
+            return self
+        eye, (_, whitening) = backend.eye(stacked.shape[0]), backend.xp.linalg.qr(self.whitening @ stacked.mT)
+        sources = Rows(eye[:count, :], None if season is None else eye[count:, :], None)
+        return self._replace(sources=sources, weights=conj(stacked) @ self.weights, whitening=whitening)
+
+    @property
+    def is_well_conditioned(self) -> bool:
+        """Whether no combination of the values has under a thousandth of their mean prior variance."""
+        xp = namespace(self.weights)
+        return float(xp.max(row_squares(self.whitening)) * xp.mean(squared_norms(self.sources.roots))) < 1e3
 
     def variance_of_sum(self, targets: Rows, weights: Array) -> float:
         prior = weights @ _covariance(targets, targets, self.taper) @ weights

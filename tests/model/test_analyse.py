@@ -7,6 +7,7 @@ import xarray as xr
 
 import gpurecon as gr
 from gpurecon import to_numpy
+from gpurecon.model.prior import Kriged, Rows
 from tests.fields_for_tests import rms, smooth
 
 
@@ -64,6 +65,34 @@ def test_many_reports_of_a_field_of_low_rank_average_out(put, rng):
     found, std = to_numpy(model.analyse(table, return_std=True))
     assert rms(found - field[:, 40:]) < 3 * 0.3 * (2 / 3000) ** 0.5
     assert rms(std) == pytest.approx(0.3 * (2 / 3000) ** 0.5, rel=0.3)
+
+
+@pytest.mark.parametrize("kind", [float, complex])
+@pytest.mark.parametrize("n_harmonics", [0, 2])
+def test_condensing_the_sources_changes_nothing(put, rng, kind, n_harmonics):
+    def drawn(*shape):
+        return put(rng.normal(size=shape) + (1j * rng.normal(size=shape) if kind is complex else 0))
+
+    def prior_at(count):
+        return Rows(3 * drawn(4, count), drawn(n_harmonics, count) if n_harmonics else None, None)
+
+    kriged, targets = Kriged(prior_at(30), None, drawn(30), drawn(30, 30) / 300, *[1.0] * 6), prior_at(50)
+    assert kriged.condensed().weights.shape == (4 + n_harmonics,)
+    found, expected = (to_numpy(one.at(targets, with_variance=True)) for one in (kriged.condensed(), kriged))
+    assert (expected[1] > 0).all()
+    np.testing.assert_allclose(found, expected, rtol=1e-10)
+
+
+@pytest.mark.parametrize("error", [0.3, 1e-4])
+def test_single_precision_data_give_the_same_analysis(line, rng, error):
+    train, test, x = line
+    table = reports_of(rng, test[:, :1], x, 300, [error])
+    single, double = (
+        gr.fit(train.astype(dtype), 20, coords=x, placer="deim", solver="l2").analyse(table, return_std=True)
+        for dtype in ("f4", "f8")
+    )
+    np.testing.assert_allclose(single[0], double[0], atol=1e-3)
+    np.testing.assert_allclose(single[1], double[1], rtol=0.01)
 
 
 def test_duplicates_are_combined_and_copies_count_once(line):
