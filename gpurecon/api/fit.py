@@ -167,7 +167,9 @@ def fit(
         return fit_model(snapshots, runner, options)[0]
 
 
-def fit_model(snapshots: Snapshots, runner: Runner, options: Options) -> tuple[Model, Problem]:
+def fit_model(
+    snapshots: Snapshots, runner: Runner, options: Options, *, with_removals: bool = True
+) -> tuple[Model, Problem]:
     question = Question.of(prepare(snapshots, runner, options, options.demand), options)
     limits = None if options.target_rmse is None else targets_of(options.target_rmse, question)
     problem = Problem.of(question, options, must_fit=limits is None)
@@ -178,7 +180,7 @@ def fit_model(snapshots: Snapshots, runner: Runner, options: Options) -> tuple[M
         problem.validation.require_enough("`target_rmse`")
         least, most = problem.counts.least, problem.n_sensors
         model, design = smallest_model(partial(_model_with, problem), least, most, options.target_rmse, limits)
-    if options.candidates is not None:
+    if options.candidates is not None and with_removals:
         model = replace(model, removals=removals(design, problem.estimator(model.observation.size), model.expected))
     return model, problem
 

@@ -13,7 +13,7 @@ from ..backend import HostArray
 from ..fields.geometry import coordinate, geometry_of, is_junk
 from ..fields.layout import Layout, Variable
 from . import globe
-from .style import caption
+from .style import LABEL_ROOM, caption
 from .surfaces import Surface, cells_of, surface_of
 
 
@@ -90,7 +90,7 @@ class Canvas:
         if self.aspect is not None:
             (left, right), (bottom, top) = self._ranges
             shape = min(self.aspect * (top - bottom) / (right - left), 0.7)
-        return width, (width - 1.5) * shape + 0.9
+        return width, (width - LABEL_ROOM[0]) * shape + LABEL_ROOM[1]
 
 
 def canvas_of(layout: Layout, number: int, coords: Any, level: int, strides: tuple[int, ...] | None = None) -> Canvas:

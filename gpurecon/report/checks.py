@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..api.fit import fit
+from ..api.fit import fit_model
+from ..api.options import Options
 from ..backend import HostArray
 from ..fields.clock import dated
 from ..model.model import Model
+from ..training.prepare import opened
 from .thinning import Thinned
 
 _HELD_SHARE = 0.25
@@ -40,8 +42,9 @@ def hindcast(sample: Thinned, n_sensors: int) -> Hindcast:
     outputs = {
         name: one if isinstance(one, dict) else one[:start] for name, one in (options.get("outputs") or {}).items()
     }
-    options = options | ({"outputs": outputs} if outputs else {})
-    model = fit(data.isel(time=slice(start)), n_sensors, **options)
+    given = Options.of("fit", options | {"outputs": outputs or None}, n_sensors=n_sensors)
+    with opened(data.isel(time=slice(start)), given, given.demand) as (snapshots, runner):
+        model = fit_model(snapshots, runner, given, with_removals=False)[0]
     later = data.assign_coords(time=data["time"].values).isel(time=slice(start, None))
 
     readings, generator = {}, np.random.default_rng(options.get("seed", 0))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import base64
 import io
-import warnings
 from collections.abc import Iterable, Sequence
 from html import escape
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+
+from ..plot.style import save_png
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c2530; background: #fff; max-width: 60rem; margin: 2rem auto;
@@ -25,7 +26,6 @@ th, td { padding: .2rem .8rem; border-bottom: 1px solid #e3e7eb; text-align: lef
 th { position: sticky; top: 0; background: #f3f5f7 }
 @media print { .table { max-height: none } }
 """
-_DOTS_PER_INCH = 110
 
 
 def page(title: str, parts: Iterable[str]) -> str:
@@ -60,14 +60,7 @@ def table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
 
 def picture(ax: Any, description: str) -> str:
     """The whole figure of `ax`."""
-    figure, file = ax.figure, io.BytesIO()
-    with warnings.catch_warnings():
-        # A name in a script that the font lacks is still readable in the page's text.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        # Left to savefig, the layout and the tight box would each cost a drawing of their own.
-        figure.get_layout_engine().execute(figure)
-        figure.set_layout_engine(None)
-        figure.savefig(file, format="png", dpi=_DOTS_PER_INCH, bbox_inches=figure.get_tightbbox().padded(0.1))
+    save_png(ax.figure, file := io.BytesIO())
     return f'<img alt="{escape(description)}" src="data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}">'
 
 

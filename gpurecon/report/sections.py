@@ -131,7 +131,7 @@ class _Writer:
             yield paragraph(f"The curve could not be traced{self._where}: {curve}.")
             return
         count = len(self._error_rows)
-        axes = new_axes(count, (_WIDTH / min(count, 2), 3.6), columns=2)
+        axes = new_axes(count, (_WIDTH if count == 1 else 0.57 * _WIDTH, 3.6), columns=2)
         for ax, (name, _, units, error, *_) in zip(axes, self._error_rows, strict=True):
             error_curve(curve, variable=name, units=units, ax=ax)
             ax.plot(self.model.observation.size, error, "k*", markersize=11)

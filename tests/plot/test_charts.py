@@ -4,6 +4,7 @@ from matplotlib.figure import Figure
 
 import gpurecon as gr
 from gpurecon import plot
+from gpurecon.plot.style import new_axes
 from gpurecon.studies.sweep import sweep
 
 
@@ -37,3 +38,12 @@ def test_sweep_maps_of_one_of_several_variables(variable):
     result = sweep({"u": X, "v": 3 * X[::-1]}, [2, 4], [6, 10], ["qr"])
     (ax,) = plot.sweep_maps(result, "mse", variable=variable, ax=Figure().subplots())
     np.testing.assert_array_equal(ax.images[0].get_array(), result.mse[variable or "u"][0])
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_saved_panels_have_room_for_their_labels(columns):
+    """A narrow range gives the colour bars their widest labels."""
+    sweep = gr.sweep(gr.datasets.synthetic_ocean(2000, 100), [4, 5], [40, 100], ["deim", "qr"])
+    axes = new_axes(2, (4.8, 3.8), columns)
+    gr.plot.sweep_maps(sweep, "eps1", ax=axes)
+    assert not axes[0].get_tightbbox().overlaps(axes[1].get_tightbbox())

@@ -11,6 +11,7 @@ from ...api.fit import fit
 from ...datasets import cylinder_wake
 from ...model.model import Model
 from ...model.summary import numbers
+from ...plot.style import new_axes, save_png
 from ...sensors.reading_tables import read_for
 from ..options import Machine, option
 from ..outcome import Outcome, of_files
@@ -79,9 +80,7 @@ def _write_readings(model: Model, truth: Any, path: Path) -> None:
 
 
 def _draw(model: Model, truth: Any, estimate: Any, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure((7, 9), layout="constrained")
-    plot.comparison(model, truth, estimate[list(truth)], variable="v", snapshot=-1, ax=figure.subplots(3))
-    figure.suptitle(f"An unseen snapshot of the wake, from {_SENSORS} noisy sensors")
-    figure.savefig(path, dpi=110)
+    axes = new_axes(3, (7, 2.9))
+    plot.comparison(model, truth, estimate[list(truth)], variable="v", snapshot=-1, ax=axes)
+    axes[0].figure.suptitle(f"An unseen snapshot of the wake, from {_SENSORS} noisy sensors", x=0.4, y=0.97)
+    save_png(axes[0].figure, path)

@@ -9,6 +9,7 @@ from ...fields.netcdf_output import write_labelled
 from ...files.atomic import atomic
 from ...model.results import Filled
 from ...plot.filling import filling_figure
+from ...plot.style import save_png
 from ..options import Bounds, Data, Force, Machine, Seed, Transform, option
 from ..outcome import Outcome, of_device, of_files
 from ..writing import check_file
@@ -49,7 +50,7 @@ def fill(
         with atomic(out, overwrite=force) as temporary:
             write_labelled(dataset, temporary)
         with atomic(picture, overwrite=force) as temporary:
-            _figure(dataset, names, fields.time).savefig(temporary, format="png", dpi=110)
+            save_png(_figure(dataset, names, fields.time), temporary)
     facts = {
         "n_filled": result.n_filled,
         "n_modes": result.n_modes,

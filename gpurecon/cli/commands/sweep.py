@@ -6,7 +6,7 @@ from typing import Annotated
 from ...checks import check_name
 from ...placers import PLACERS
 from ...plot.charts import sweep_maps
-from ...plot.style import new_axes
+from ...plot.style import new_axes, save_png
 from ...studies import sweep as study
 from ..options import Data, Force, Machine, Site, TestData, listed, option
 from ..outcome import Outcome, of_device, of_files
@@ -55,7 +55,7 @@ def sweep(
             write_table(table, stage(_TABLE))
             axes = new_axes(len(result.placers), (4.8, 3.8), columns=len(result.placers))
             sweep_maps(result, "eps1", ax=axes)
-            axes[0].figure.savefig(stage(_PICTURE), dpi=110)
+            save_png(axes[0].figure, stage(_PICTURE))
     return Outcome(facts, repr(result).splitlines()) + of_device(machine, data.scheduler) + of_files(written)
 
 
