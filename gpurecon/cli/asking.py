@@ -10,7 +10,7 @@ from ..files.contents import Contents
 from ..files.sources import TABLES, find_sources
 from ..training.question import measured_numbers
 from .fitting import file_and_variable, site_keywords, static_map, stations
-from .options import Data, Question, Site, listed
+from .options import Data, QuestionOptions, Site, listed
 from .reading import Fields
 from .region import Region
 
@@ -18,7 +18,7 @@ from .region import Region
 _BOX = re.compile(r"(?:([^=:]+):)?([^=:]+=[^=]*(?:,[^=:]+=[^=]*)*)")
 
 
-def question_paths(question: Question) -> list[str]:
+def question_paths(question: QuestionOptions) -> list[str]:
     """The files that the options name, as they are spelt there."""
     texts = [*_outputs(question).values(), question.focus or ""]
     maps = [
@@ -27,7 +27,7 @@ def question_paths(question: Question) -> list[str]:
     return [str(path) for path in (*maps, question.candidates) if path]
 
 
-def question_keywords(question: Question, site: Site, data: Data, fields: Fields) -> dict[str, Any]:
+def question_keywords(question: QuestionOptions, site: Site, data: Data, fields: Fields) -> dict[str, Any]:
     """With those of `site`, which depend on what is measured."""
     layout, keywords = layout_of(fields.inside, None), dict[str, Any]()
     if numbers := measured_numbers(listed(question.measured) if question.measured else None, layout):
@@ -43,7 +43,7 @@ def question_keywords(question: Question, site: Site, data: Data, fields: Fields
     return keywords | site_keywords(site, fields, measured)
 
 
-def _outputs(question: Question) -> dict[str, str]:
+def _outputs(question: QuestionOptions) -> dict[str, str]:
     """What each name stands for."""
     pairs = list[tuple[str, str]]()
     for text in question.outputs or ():

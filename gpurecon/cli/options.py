@@ -163,7 +163,7 @@ class Method:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class QuestionOptions:
     """What can be measured, and what matters."""
 
     measured: Annotated[list[str] | None, option("NAME,...", "The variables that sensors read. Default: all.")] = None

@@ -21,7 +21,7 @@ from ..linalg.decompose import leading_svd, regression
 from ..linalg.rank import TINY
 from .fitted_history import FittedHistory, Nonlinear
 from .fold import Fold, evenly
-from .history_tuning import Record, Search, Settings
+from .history_tuning import HistorySearch, Settings, TuningRecord
 from .patterns import Combinations, Patterns
 from .points import Points
 from .protocol import Estimator, Fitted, Split
@@ -47,7 +47,7 @@ class History(Estimator):
     n_past: int | None = None
     step: float = 0.0
     is_dated: bool = False
-    search: Search = field(default_factory=Search)
+    search: HistorySearch = field(default_factory=HistorySearch)
     settings: Settings = field(default_factory=Settings)
     courses: Array | None = None
     """(K, M): the POD coefficients of the sample of points, as far as they can be predicted."""
@@ -69,7 +69,7 @@ class History(Estimator):
         courses = sizes[:, None] * adjoint(right)
         variance = float(namespace(values).sum(row_squares(values))) / values.shape[1]
         settings, n_courses = self.search.best(
-            Record.of(splits, courses, variance, self.search.least_nugget), self.n_past
+            TuningRecord.of(splits, courses, variance, self.search.least_nugget), self.n_past
         )
         tuned = replace(self, settings=settings, courses=courses[:n_courses, :], variance=variance)
         # What held-out windows look like tells which new ones are familiar.
@@ -96,7 +96,7 @@ class History(Estimator):
 
     def closed_form_mse(self, splits: Sequence[Split]) -> float:
         """That which tuning judges by."""
-        record = Record.of(splits, self.courses, self.variance)
+        record = TuningRecord.of(splits, self.courses, self.variance)
         return float(record.errors(self.settings, self.search.n_rows[-1])[-1])
 
     def fit(self, split: Split) -> tuple[Fitted, Patterns]:

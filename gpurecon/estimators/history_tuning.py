@@ -35,7 +35,7 @@ class Settings:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class TuningRecord:
     """The `readings` (C, M), with any stated noise, and the `courses` (K, M) that they are to predict.
 
     The field's variance exceeds that of the courses by `beyond`. Only snapshots with `warm_up` before them are scored.
@@ -49,7 +49,7 @@ class Record:
     _cases: dict[tuple[int, float, int], Any] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, splits: Sequence[Split], courses: Array, variance: float, least_noise: float = 0.0) -> Record:
+    def of(cls, splits: Sequence[Split], courses: Array, variance: float, least_noise: float = 0.0) -> TuningRecord:
         """Readings with no stated noise get the share `least_noise` of their variance."""
         xp, sensors = namespace(courses), splits[0].sensors
         size = float(xp.mean(squared(splits[0].fold.everything.training(sensors.values)))) ** 0.5 or 1.0
@@ -122,7 +122,7 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Search:
+class HistorySearch:
     """What is tried. The search starts on a few of the windows, and is refined on more."""
 
     windows: tuple[int, ...] = (0, 1, 2, 4, 8, 16, 32)
@@ -135,7 +135,7 @@ class Search:
     least_nugget: float = 1e-5
     """As a share of the readings' variance. Exact readings would else get a window that any noise ruins."""
 
-    def best(self, record: Record, n_past: int | None) -> tuple[Settings, int]:
+    def best(self, record: TuningRecord, n_past: int | None) -> tuple[Settings, int]:
         """And how many of the courses are worth predicting."""
         size, most = record.readings.shape[0], record.n_windows(0)
         fitting = [n for n in self.windows if n <= 2 or size * (n + 1) <= self.most_values]

@@ -22,7 +22,7 @@ from ..linalg.rank import DOUBLE, TINY, rank, tolerance
 from ..linalg.taper import Taper, distances, tapered_gram
 from ..solvers.l2 import Ridge
 from .condensing import condensed
-from .kriging_tuning import Search
+from .kriging_tuning import KrigingSearch
 from .patterns import Combinations, Patterns
 from .points import Points
 from .protocol import Estimator, Fitted, Split
@@ -73,7 +73,7 @@ class FittedKriging(Fitted):
 class Kriging(Estimator):
     fitted_type = FittedKriging
 
-    search: Search = field(default_factory=Search)
+    search: KrigingSearch = field(default_factory=KrigingSearch)
     untapered_nugget: float = 0.0
     """The best nugget without a taper."""
 

@@ -17,7 +17,7 @@ from .protocol import Split
 
 
 @dataclass(frozen=True)
-class Search:
+class KrigingSearch:
     """What is tried. Tapers go from weak to strong, and the search stops once the error rises."""
 
     nuggets: tuple[float, ...] = (0.0, *(10 ** np.arange(-12, 1.1, 0.25)).tolist())

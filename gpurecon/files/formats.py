@@ -40,7 +40,7 @@ class Stored:
         return np.asarray(self.fetch((slice(None),) * len(self.shape)))
 
 
-def wrap(array: Any, **notes: Any) -> Stored:
+def as_stored(array: Any, **notes: Any) -> Stored:
     """Describe anything that has a shape and a dtype and can be sliced."""
     return Stored(tuple(array.shape), np.dtype(array.dtype), array.__getitem__, **notes)
 
@@ -76,7 +76,7 @@ def netcdf(path: Path, stack: ExitStack) -> dict[str, Stored]:
             attrs, dtype, chunks = plain_attributes(variable.__dict__), variable.dtype, variable.chunking()
             if dtype is not str and dtype.kind in "iuf" and dtype.itemsize > 1:
                 attrs.setdefault("_FillValue", netCDF4.default_fillvals[dtype.str[1:]])
-            arrays[f"{group.path}/{name}".lstrip("/")] = wrap(
+            arrays[f"{group.path}/{name}".lstrip("/")] = as_stored(
                 variable,
                 dims=variable.dimensions,
                 attrs=attrs,
@@ -132,7 +132,9 @@ def hdf5(path: Path, stack: ExitStack) -> dict[str, Stored]:
         of_file = plain_attributes({k: one.attrs[k] for one in owners for k in TIME_ATTRIBUTES if k in one.attrs})
         dims = (name.rpartition("/")[2],) if data.is_scale and data.ndim == 1 else axes[name]
         attrs = plain_attributes({k: data.attrs[k] for k in data.attrs if not k.isupper()})
-        arrays[name] = wrap(data, dims=dims if all(dims) else None, attrs=attrs, chunks=data.chunks, of_file=of_file)
+        arrays[name] = as_stored(
+            data, dims=dims if all(dims) else None, attrs=attrs, chunks=data.chunks, of_file=of_file
+        )
     return arrays
 
 
@@ -163,7 +165,7 @@ def zarr_store(path: Path, stack: ExitStack) -> dict[str, Stored]:
 
 def npy(path: Path, stack: ExitStack) -> dict[str, Stored]:
     data = np.lib.format.open_memmap(path, mode="r")
-    return {stem(path): wrap(data, column_major=data.flags.fnc)}
+    return {stem(path): as_stored(data, column_major=data.flags.fnc)}
 
 
 def npz(path: Path, stack: ExitStack) -> dict[str, Stored]:

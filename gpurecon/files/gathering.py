@@ -12,7 +12,7 @@ from ..messages import either, message
 from ..roles import PART_OF
 from ..roles.settle import settled
 from .contents import Contents
-from .layout import layout_of
+from .layout import stored_layout
 from .record import Record, together
 from .series import Series, Step
 from .sources import TABLES, Source
@@ -60,7 +60,7 @@ class Gathering:
             here = here if self.variables else {name: name for name in contents.candidates()}
             self._note(source, {name: [key] for name, key in here.items()}, {n: a.shape for n, a in arrays.items()})
             for name in dict.fromkeys(here.values()):
-                layout = layout_of(contents, name, self.time_axis, self.axes)
+                layout = stored_layout(contents, name, self.time_axis, self.axes)
                 self.records.setdefault(name, Record(name)).add(source, arrays[name], layout, run)
 
     def add_series(self, sources: list[Source], run: int) -> None:

@@ -35,7 +35,7 @@ class StoredLayout:
     versions: int | None = None  # the stored axis of ERA5's versions, which `dims` lack
 
 
-def layout_of(contents: Contents, name: str, time_axis: int | str | None, axes: Any = None) -> StoredLayout:
+def stored_layout(contents: Contents, name: str, time_axis: int | str | None, axes: Any = None) -> StoredLayout:
     array = contents.arrays[name]
     if array.dtype.kind not in "biufc" or not array.shape or not all(array.shape):
         raise ValueError(f"{name} in {contents.source} is no field: it is {array.dtype} of shape {array.shape}.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .formats import Stored, hdf5_datasets, wrap
+from .formats import Stored, as_stored, hdf5_datasets
 
 _NUMERIC_CLASSES = (b"double", b"single", b"int", b"uint", b"logical")
 
@@ -44,7 +44,7 @@ def _version_5(path: Path) -> dict[str, Stored]:
         if value.dtype.names and value.size == 1:
             items.extend((f"{name}/{key}", value[key].item()) for key in value.dtype.names)
         elif value.dtype.kind in "biufc":
-            arrays[name] = wrap(value, column_major=True, sliceable=False)
+            arrays[name] = as_stored(value, column_major=True, sliceable=False)
     return arrays
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..backend import HostArray
 from ..roles.flags import flags, valid_range
-from .formats import Stored, plain_attributes, wrap
+from .formats import Stored, as_stored, plain_attributes
 
 _PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
 # These point to variables that are left behind, or describe the storage.
@@ -108,7 +108,7 @@ class Unpacked:
         """`array` itself if there is nothing to apply."""
         if type(array).__module__.partition(".")[0] not in ("h5py", "zarr") or array.dtype.kind not in "iuf":
             return array
-        packing = Packing.of(wrap(array, attrs=plain_attributes(dict(array.attrs))))
+        packing = Packing.of(as_stored(array, attrs=plain_attributes(dict(array.attrs))))
         return array if packing.is_plain and not packing.markers else cls(array, packing)
 
     def __getitem__(self, key: Any) -> HostArray:

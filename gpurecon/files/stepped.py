@@ -26,16 +26,16 @@ def steps_of(
     if other := next((source for source in sources if source.kind != sources[0].kind), None):
         raise ValueError(f"{other} is of another kind than {sources[0]}; they cannot be joined.")
     if sources[0].kind == "table":
-        from .tables.steps import steps_in
+        from .tables.steps import table_steps
 
-        yield numbered(steps_in(sources, decimal))
+        yield numbered(table_steps(sources, decimal))
         return
     from .meshes import readers
 
     by_name: dict[str, list[Step]] = {}
     for source in sources:
         if source.suffix in INDEXES:
-            yield readers.steps_in(source, wanted, from_zero=from_zero)
+            yield readers.mesh_steps(source, wanted, from_zero=from_zero)
         else:
             by_name.setdefault(source.pattern, []).append(readers.step_of(source))
     yield from map(numbered, by_name.values())

@@ -13,7 +13,7 @@ from ..roles.dates import decode_times
 from .atomic import PathLike
 from .formats import Stored
 from .gathering import contents_of
-from .layout import StoredLayout, layout_of
+from .layout import StoredLayout, stored_layout
 from .packing import Packing
 from .sources import Source, find_sources
 from .stepped import is_stepped, steps_of
@@ -94,7 +94,7 @@ def _of_files(sources: list[Source], time_axis: int | str | None, others: dict[s
             others |= {name: array.shape for name, array in contents.arrays.items() if name not in others}
             for name in contents.candidates():
                 try:
-                    layout = layout_of(contents, name, time_axis)
+                    layout = stored_layout(contents, name, time_axis)
                 except ValueError:
                     if time_axis is not None:
                         raise

@@ -15,7 +15,7 @@ from ..backend import Array, HostArray, backend_of, namespace, take
 from ..linalg.basics import cast
 from .adjacent import Adjacent
 from .pyramid import Pyramid
-from .regression import PointFits, Regression
+from .regression import GapRegression, PointFits
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Evidence:
         cls,
         read: Callable[[HostArray], Array],
         columns: HostArray,
-        regression: Regression,
+        regression: GapRegression,
         fits: PointFits,
         adjacent: Adjacent,
         pyramid: Pyramid | None,

@@ -14,7 +14,7 @@ from ..linalg.masked import ridged_grams
 from .factors import Factoriser, Factors
 from .holdout import checked_times, hide_values
 from .rank import at_rank, factors_and_errors
-from .regression import WEAK_OVERLAP, Regression, centred, relative_overlap
+from .regression import WEAK_OVERLAP, GapRegression, centred, relative_overlap
 
 # The values and the points that the search for the rank, and the final fit, look at.
 _SEARCH_VALUES, _FINAL_VALUES = 2**20, 2**22
@@ -32,13 +32,13 @@ _UNKNOWN = 1e6
 class GapModel:
     """What `learn_gaps` found. Validation looked at the snapshots `times` (m,) of the sample."""
 
-    regression: Regression
+    regression: GapRegression
     is_exact: bool
     """Whether the modes fit the observed values to rounding."""
     times: HostArray
     hidden: HostArray
     """(F, n, m): the values that each fold hid."""
-    folds: list[Regression]
+    folds: list[GapRegression]
     """Each learnt without those values."""
     rank_errors: dict[int, HostArray]
     """For each rank that was tried, each variable's mean absolute error on them."""
@@ -95,7 +95,7 @@ def learn_gaps(
     return GapModel(regression, is_exact, times, hidden, _regressions(search, folds, scale), rank_errors)
 
 
-def regression_at_rank(sample: Array, n_modes: int) -> Regression:
+def regression_at_rank(sample: Array, n_modes: int) -> GapRegression:
     """As `learn_gaps` would give, without its validation."""
     values, seen, _, scale = _standardised(sample)
     times = checked_times(np.count_nonzero(to_host(seen), axis=0))
@@ -117,7 +117,7 @@ def _standardised(sample: Array) -> tuple[Array, Array, HostArray, float]:
     return take(cast(anomalies / scale, sample.dtype), varying), take(seen, varying), varying, scale
 
 
-def _regressions(factoriser: Factoriser, factors: Factors, scale: float) -> list[Regression]:
+def _regressions(factoriser: Factoriser, factors: Factors, scale: float) -> list[GapRegression]:
     """One for each fold."""
     xp, backend = factoriser.xp, backend_of(factors.times)
     penalties = double(xp.concat([xp.zeros_like(factors.noise_variance), factors.penalties], axis=1)).mT
@@ -125,7 +125,7 @@ def _regressions(factoriser: Factoriser, factors: Factors, scale: float) -> list
     ridges = xp.concat([fixed * penalties, per_value * penalties], axis=1)
     noise, counts = to_host(factors.noise_variance)[:, 0, 0], to_host(factoriser.time_counts)[:, 0, :]
     return [
-        Regression(
+        GapRegression(
             double(factors.times[fold, ...]),
             ridges[fold, ...],
             backend.asarray(_extrapolation(factoriser, factors, fold, counts[fold])),

@@ -16,7 +16,7 @@ from .neighbours import Neighbours
 _TRADED = 0.7
 
 
-class Level(NamedTuple):
+class PyramidLevel(NamedTuple):
     """n cells. `step` blurs them, `gather` sums them into their `parents`, and `sizes` (n, 1) count their points."""
 
     step: Any
@@ -34,14 +34,14 @@ class Level(NamedTuple):
 class Pyramid:
     """The finest level has a cell for each point. The parent of the coarsest is the whole field."""
 
-    levels: list[Level]
+    levels: list[PyramidLevel]
 
     @classmethod
     def of(cls, neighbours: Neighbours, backend: Backend, dtype: Any) -> Pyramid:
         from scipy import sparse
 
         links, cells = neighbours.links, neighbours.cells
-        levels: list[Level] = []
+        levels: list[PyramidLevel] = []
         sizes = np.ones(links.shape[0], np.float32)
         while len(levels) < 2 or len(sizes) > 1:
             cells = cells >> neighbours.bits
@@ -51,7 +51,7 @@ class Pyramid:
             traded = _TRADED * (totals > 0)
             step = sparse.diags_array(traded / np.maximum(totals, 1e-30)) @ links + sparse.diags_array(1 - traded)
             blur, summing = (sparse_on(backend, matrix.tocsr(), dtype) for matrix in (step, gather))
-            levels.append(Level(blur, summing, backend.asarray(parents), backend.asarray(sizes[:, None], dtype)))
+            levels.append(PyramidLevel(blur, summing, backend.asarray(parents), backend.asarray(sizes[:, None], dtype)))
 
             links = gather @ links @ gather.T
             links = links - sparse.diags_array(links.diagonal())

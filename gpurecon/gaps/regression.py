@@ -34,7 +34,7 @@ class PointFits(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Regression:
+class GapRegression:
     """How to fill any point of one variable."""
 
     times: Array
@@ -120,7 +120,7 @@ class Regression:
         return xp.reshape(solve_each(grams, (double(anomalies) @ conj(factors).mT)[..., None]), (-1,))
 
 
-def fill_block(block: Array, regression: Regression) -> Array:
+def fill_block(block: Array, regression: GapRegression) -> Array:
     """A copy of `block` (n, M) with each NaN filled by the modes, or by the point's mean where they are in doubt.
 
     A point whose values are all equal keeps that value, and one with no value stays NaN.

@@ -9,7 +9,7 @@ import numpy as np
 from ..backend import Array, HostArray, backend_of, namespace, take, to_host
 from ..linalg.basics import cast, real_dtype, squared
 from .pyramid import Pyramid
-from .regression import PointFits, Regression
+from .regression import GapRegression, PointFits
 from .variance import ErrorModel, Surroundings
 
 _DAMPING = 0.01
@@ -21,7 +21,7 @@ _CLOSE, _REGION = 3, 32
 
 
 def extend_fits(
-    fits: PointFits, is_unseen: HostArray, is_cut_off: HostArray, regression: Regression, pyramid: Pyramid
+    fits: PointFits, is_unseen: HostArray, is_cut_off: HostArray, regression: GapRegression, pyramid: Pyramid
 ) -> Array:
     """Overwrite `fits` where `is_unseen` (n,). Returns (n, 1), the error variance that this adds.
 

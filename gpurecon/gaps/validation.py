@@ -11,7 +11,7 @@ from ..linalg.basics import cast
 from .adjacent import Adjacent, Autocorrelation, remoteness
 from .blend import MODES_ALONE, Blend, Evidence
 from .pyramid import Pyramid
-from .regression import PointFits, Regression
+from .regression import GapRegression, PointFits
 from .variance import ErrorModel, Surroundings, point_terms
 
 # The values in all the snapshots that are filled in a trial, and the hidden ones among them that are scored.
@@ -49,7 +49,7 @@ class HiddenValues:
 def trials_of(
     values: Array,
     hidden: HostArray,
-    folds: list[Regression],
+    folds: list[GapRegression],
     times: HostArray,
     correlation: Autocorrelation,
     pyramid: Pyramid | None,

@@ -12,7 +12,7 @@ from ..backend import Array, Expansion, Formula, HostArray, Linear, namespace, t
 from ..estimators.fold import evenly
 from ..linalg.basics import cast, double
 from ..training.domain import Domain
-from .prior import Kriged, Points, Prior, rows
+from .prior import Kriged, Prior, PriorParts, rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +92,7 @@ class Conditioning:
             for is_std, dtype in kinds
         ]
 
-    def _at(self, points: Points, bars: Array | None, kriged: Kriged, is_dated: bool) -> tuple[Any, ...]:
+    def _at(self, points: PriorParts, bars: Array | None, kriged: Kriged, is_dated: bool) -> tuple[Any, ...]:
         # A tuned taper comes with a nugget. Single precision will then do, where the squares of the data fit it.
         is_mild = self.prior.taper is not None or (kriged.taper is not None and kriged.is_well_conditioned)
         may_be_single = is_mild and 1e-16 < kriged.typical < 1e16
@@ -108,7 +108,7 @@ def _krige_block(
     modes: Any, season: Any, positions: Any, factors: Any, bars: Any, mixers: Any, kriged: Kriged, may_be_single: bool
 ) -> tuple[Array, Array | None]:
     """The estimate, in the caller's units, and its variance in the prior's."""
-    targets = rows(Points(modes if may_be_single else double(modes), season, positions, factors), mixers)
+    targets = rows(PriorParts(modes if may_be_single else double(modes), season, positions, factors), mixers)
     mean, variance = kriged.at(targets, with_variance=bars is not None)
     if variance is not None:
         # What is unresolved in the values may be their noise. The field's part is no more than the sensors leave.

@@ -22,7 +22,7 @@ from ..training.space import Space
 from .basis import Basis
 
 
-class Points(NamedTuple):
+class PriorParts(NamedTuple):
     """What the prior knows of n rows, each (..., n). `factors` are those of the rows' variables."""
 
     modes: Array
@@ -142,8 +142,8 @@ class Prior:
         return None if taper and taper.length and self.space.geometry is None else taper
 
     @cached_property
-    def points(self) -> Points:
-        return Points(
+    def points(self) -> PriorParts:
+        return PriorParts(
             self.basis.patterns,
             self.climatology.patterns if self.climatology and isinstance(self.estimator, FittedSeasonal) else None,
             self.space.positions() if self.is_located or (self.taper and self.taper.length) else None,
@@ -154,12 +154,12 @@ class Prior:
         """What `rows` takes besides: roots of the covariances of the modes' coefficients and of unknown harmonics."""
         return self._roots[0], None if is_dated else self._roots[1]
 
-    def points_at(self, index: HostArray) -> Points:
-        return Points._make(None if array is None else take(array, index, axis=-1) for array in self.points)
+    def points_at(self, index: HostArray) -> PriorParts:
+        return PriorParts._make(None if array is None else take(array, index, axis=-1) for array in self.points)
 
     def at(self, index: HostArray, *, is_dated: bool) -> Rows:
         modes, *rest = self.points_at(index)
-        return rows(Points(double(modes), *rest), self.mixers(is_dated=is_dated))
+        return rows(PriorParts(double(modes), *rest), self.mixers(is_dated=is_dated))
 
     def factored(self, sources: Rows, taper: Taper | None, errors: HostArray | None = None) -> Factored:
         """With the variances `errors` (m,) of their own, or else those of the sensors."""
@@ -252,7 +252,7 @@ class Prior:
         return 0.0 if stated is None else float(np.median(to_host(stated) / weights)), rest
 
 
-def rows(points: Points, mixers: tuple[Array, Array | None]) -> Rows:
+def rows(points: PriorParts, mixers: tuple[Array, Array | None]) -> Rows:
     """In the dtype of the modes."""
     (modes, season, positions, factors), (root, of_season) = points, mixers
     factors = cast(factors, real_dtype(modes))

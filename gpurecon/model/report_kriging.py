@@ -19,7 +19,7 @@ from ..selection.draw import systematic
 from ..selection.fitted_outputs import FittedOutputs
 from ..selection.screen import Screen
 from .conditioning import Conditioning
-from .prior import Factored, Kriged, Points, Rows, rows
+from .prior import Factored, Kriged, PriorParts, Rows, rows
 
 
 class Sources(NamedTuple):
@@ -102,7 +102,7 @@ class ReportKriging:
         prior = self.conditioning.prior
         seasonal = None if prior.points.season is None else outputs.patterns[: prior.points.season.shape[0]]
         points = moved([outputs.on_modes, seasonal, None, np.ones(len(outputs.names))], prior.home)
-        targets = rows(Points(*points), prior.mixers(is_dated=self.is_dated))
+        targets = rows(PriorParts(*points), prior.mixers(is_dated=self.is_dated))
         kriged = self._at_once(index) if self.taper is None else self._kriged(self._some(index), None)
         mean, variance = map(to_host, kriged._replace(scale=1.0).at(targets, with_variance=True))
         # A regression on d numbers flatters the M snapshots that it learnt from by (M - d) / (M + d).
@@ -178,4 +178,4 @@ class ReportKriging:
         weights = home.asarray(sources.weights)
         points = [None if one is None else interpolated(one, sources.nodes, weights) for one in (modes, season)]
         points += [home.asarray(sources.positions), take(factors, sources.nodes[0])]
-        return rows(Points(*points), prior.mixers(is_dated=self.is_dated))
+        return rows(PriorParts(*points), prior.mixers(is_dated=self.is_dated))

@@ -16,7 +16,7 @@ from ..backend import Array, HostArray, backend_of, namespace, small_algebra, ta
 from ..estimators.fold import Fold
 from ..estimators.points import Points
 from ..gaps.filling import GapModel, regression_at_rank
-from ..gaps.regression import Regression, fill_block
+from ..gaps.regression import GapRegression, fill_block
 from ..linalg.basics import cast
 from .sample import Sample
 
@@ -32,7 +32,7 @@ class Refilling:
 
     sample: Sample
     gap_model: GapModel
-    _regressions: dict[bytes, Regression] = field(default_factory=dict)
+    _regressions: dict[bytes, GapRegression] = field(default_factory=dict)
     _refilled: dict[tuple[Points, bytes], Points] = field(default_factory=dict)
 
     @classmethod
@@ -84,7 +84,7 @@ class Refilling:
         ratios = np.divide(once, twice, out=np.ones(len(once)), where=twice > once)
         return np.clip(once * ratios, np.minimum(filled, once), filled + self.fill_mse)
 
-    def _regression(self, fold: Fold) -> Regression:
+    def _regression(self, fold: Fold) -> GapRegression:
         if (key := fold.is_train.tobytes()) not in self._regressions:
             values = self._observed(self.sample.targets, np.flatnonzero(fold.is_train))
             rows = np.flatnonzero(~np.isnan(to_host(values)).all(axis=1))

@@ -13,7 +13,7 @@ from ..gaps.adjacent import UNRELATED, Adjacent, Autocorrelation, remoteness
 from ..gaps.blend import MODES_ALONE, Blend, Evidence
 from ..gaps.neighbours import Neighbours, neighbours_of
 from ..gaps.pyramid import Pyramid
-from ..gaps.regression import PointFits, Regression
+from ..gaps.regression import GapRegression, PointFits
 from ..gaps.unseen import extend_fits
 from ..gaps.validation import best_blend, error_model, trials_of
 from ..gaps.variance import ErrorModel, Surroundings, point_terms
@@ -144,7 +144,7 @@ class Gappy:
         return Tuning(correlation, blend, errors, squares[0] / squares[1] if squares[1] else 1.0, float(share))
 
     def completed(
-        self, regression: Regression, tuning: Tuning, times: HostArray, has_values: HostArray, runner: Runner
+        self, regression: GapRegression, tuning: Tuning, times: HostArray, has_values: HostArray, runner: Runner
     ) -> Completed:
         """`has_values` (M,) says in which snapshots any variable has one."""
         xp, home = runner.home.xp, runner.home
@@ -254,7 +254,7 @@ def _no_error(field: Array) -> tuple[Array]:
     return (0 * namespace(field).abs(field),)
 
 
-def _fit_block(block: Array, domain: Domain, regression: Regression) -> PointFits:
+def _fit_block(block: Array, domain: Domain, regression: GapRegression) -> PointFits:
     xp = namespace(block)
     # A point that is never seen gets its fit later, from its neighbours.
     return regression.fit(xp.where(xp.all(xp.isnan(block), axis=1, keepdims=True), 0.0, domain.encoded(block)))

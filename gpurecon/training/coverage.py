@@ -11,7 +11,7 @@ import numpy as np
 from ..backend import Array, Axis, HostArray, Matrix, Runner, namespace, small_algebra, to_host
 from ..fields.layout import Layout
 from ..gaps.filling import GapModel, learn_gaps, sample_size
-from ..gaps.regression import Regression, fill_block
+from ..gaps.regression import GapRegression, fill_block
 from ..linalg.basics import real
 from .domain import PLAIN, Domain
 from .space import refuse_infinity
@@ -107,7 +107,7 @@ class GapSample:
         """Where the `points` of one variable are in the sample."""
         return np.searchsorted(self.rows.original(self.index), self.rows.offsets[number] + points)
 
-    def regression(self, number: int) -> Regression:
+    def regression(self, number: int) -> GapRegression:
         """In the units of one variable."""
         return replace(self.model.regression, scale=self.model.regression.scale / self.factors[number])
 
@@ -128,5 +128,5 @@ def _deviation(values: HostArray) -> float:
     return float(np.sqrt(real(np.nanvar(values, axis=1, dtype=np.result_type(values, float))).mean()))
 
 
-def _fill_block(block: Array, regression: Regression) -> tuple[Array]:
+def _fill_block(block: Array, regression: GapRegression) -> tuple[Array]:
     return (fill_block(block, regression).mT,)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 import gpurecon as gr
 from gpurecon.estimators.fold import Fold
-from gpurecon.estimators.history_tuning import Record, Settings
+from gpurecon.estimators.history_tuning import Settings, TuningRecord
 from gpurecon.estimators.points import Points
 from gpurecon.estimators.protocol import Split
 from gpurecon.estimators.windows import Chronology, lag_weights
@@ -86,7 +86,7 @@ def test_the_closed_form_is_a_refit_without_the_windows_that_touch_a_fold(rng):
         weights = np.linalg.solve(kernel[train][:, train] + 0.3 * np.eye(train.sum()), courses.T[ends[train]])
         residuals.append(courses.T[ends[test]] - kernel[test][:, train] @ weights)
     expected = (np.concatenate(residuals) ** 2).mean(axis=0).sum()
-    assert Record(readings, courses, 0.0, splits).errors(settings, 1000)[-1] == pytest.approx(expected)
+    assert TuningRecord(readings, courses, 0.0, splits).errors(settings, 1000)[-1] == pytest.approx(expected)
 
 
 def test_first_steps_use_the_past_that_exists(model):

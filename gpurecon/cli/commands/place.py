@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from ...api.fit import fit
 from ...files.sources import TABLES, find_sources
-from ..options import Data, Force, Machine, Method, Question, Site, SolverOptions, listed, option
+from ..options import Data, Force, Machine, Method, QuestionOptions, Site, SolverOptions, listed, option
 from ..outcome import Outcome, of_files
 from ..writing import check_folder, staged
 
@@ -18,7 +18,7 @@ def place(
     data: Data,
     how: Method,
     of_solver: SolverOptions,
-    question: Question,
+    question: QuestionOptions,
     site: Site,
     machine: Machine,
     force: Force = False,
@@ -36,7 +36,7 @@ def prune(
     data: Data,
     how: Method,
     of_solver: SolverOptions,
-    question: Question,
+    question: QuestionOptions,
     site: Site,
     machine: Machine,
     keep: Annotated[list[str] | None, option("NAME,...", "The stations that must stay.")] = None,
@@ -61,7 +61,7 @@ def _planned(
     data: Data,
     how: Method,
     of_solver: SolverOptions,
-    question: Question,
+    question: QuestionOptions,
     site: Site,
     machine: Machine,
     force: bool,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from ...api import reconstruct as api
 from ...fields.output import SUFFIXES
-from ..options import Data, Force, Machine, Method, Question, Site, SolverOptions, TestData, option
+from ..options import Data, Force, Machine, Method, QuestionOptions, Site, SolverOptions, TestData, option
 from ..outcome import Outcome, of_files, of_model, of_score
 from ..writing import check_file
 
@@ -18,7 +18,7 @@ def reconstruct(
     how: Method,
     of_solver: SolverOptions,
     basis: Annotated[str | None, option("NAME", "dct, fourier or wavelet, in place of POD modes.")] = None,
-    question: Question,
+    question: QuestionOptions,
     site: Site,
     machine: Machine,
     force: Force = False,

@@ -22,7 +22,7 @@ def step_of(source: Source) -> Step:
     return Step(source, None, partial(_frame, {"": source.path}))
 
 
-def steps_in(source: Source, wanted: Sequence[str] | None, *, from_zero: bool) -> list[Step]:
+def mesh_steps(source: Source, wanted: Sequence[str] | None, *, from_zero: bool) -> list[Step]:
     """Of an OpenFOAM case, or of a file that lists steps. OpenFOAM's initial values count only `from_zero`."""
     library()
     with source.naming_the_file():

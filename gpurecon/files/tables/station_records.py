@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...backend import HostArray
-from ..formats import Stored, stem, wrap
+from ..formats import Stored, as_stored, stem
 from ..sources import Source
 from ..units import name_and_units
 from .cells import is_missing, is_number, parse_numbers
@@ -38,16 +38,16 @@ def station_record(source: Source, listed: str | None, dayfirst: bool | None, de
         if None in rows:
             raise ValueError(f"{listed} has no position for {names[rows.index(None)]!r}, a station of {source}.")
         own = {name: values[rows] for name, values in places.items()}
-    arrays = {"station": wrap(np.array(names), dims=("station",), attrs={"cf_role": "timeseries_id"})}
-    arrays |= {name: wrap(values, dims=("station",)) for name, values in own.items()}
+    arrays = {"station": as_stored(np.array(names), dims=("station",), attrs={"cf_role": "timeseries_id"})}
+    arrays |= {name: as_stored(values, dims=("station",)) for name, values in own.items()}
     if times.dtype.kind != "U":
-        arrays["time"] = wrap(times, dims=("time",))
+        arrays["time"] = as_stored(times, dims=("time",))
     for title, values in fields.items():
         name, units = name_and_units(title)
         attrs = {"coordinates": " ".join(own)} | ({"units": units} if units else {})
         # The variable has only the file's name.
         attrs |= {} if is_long else {"gpurecon_unnamed": "yes"}
-        arrays[name] = wrap(values, dims=("time", "station"), attrs=attrs, sliceable=False)
+        arrays[name] = as_stored(values, dims=("time", "station"), attrs=attrs, sliceable=False)
     return arrays
 
 

@@ -77,7 +77,7 @@ def is_one_step(source: Source, decimal: str | None) -> bool:
         return header.clock is None or len(set(_numbers(data, header)[header.clock])) == 1
 
 
-def steps_in(sources: Sequence[Source], decimal: str | None) -> list[Step]:
+def table_steps(sources: Sequence[Source], decimal: str | None) -> list[Step]:
     with sources[0].naming_the_file():
         usual = _header(sources[0].path.read_bytes(), decimal)
     return [
