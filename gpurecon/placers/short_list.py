@@ -41,6 +41,8 @@ class ShortList:
         """From the prior, with the readings in the order of `Candidates`."""
         order = np.arange(len(among)).reshape(probes, -1).T.ravel()
         among = among + np.eye(len(among)) * np.maximum(noise, _LEAST_NOISE * among.diagonal().real.mean())
+        # Targets outside a focus are rows of zeros.
+        across = across[across.any(axis=1)] if across.any() else across[:1]
         across = across if len(across) <= len(among) else np.asarray(np.linalg.qr(across, mode="r"))
         return cls(among[np.ix_(order, order)], across[:, order], probes)
 
@@ -73,14 +75,19 @@ class ShortList:
 
     def by_elimination(self, sites: HostArray, n_fixed: int) -> HostArray:
         """The first `n_fixed` of `sites`, then the others in reverse of the order in which they are least missed."""
-        precision, weights = self._kriging(sites)
-        left, gone = list(range(n_fixed, len(sites))), []
-        while left:
-            losses = _explained(self._gram(weights, left), self._blocks(precision)[left])
+        (precision, weights), probes = self._kriging(sites), self.probes
+        left, gone, blocks = list(range(n_fixed, len(sites))), [], self._blocks(precision)
+        # The precision of those left is `precision - columns' steps`. Only its blocks and one site's part are formed.
+        columns, steps = np.empty((2, *precision.shape), precision.dtype)
+        for done in range(0, len(left) * probes, probes):
+            losses = _explained(self._gram(weights)[left], blocks[left])
             gone.append(left.pop(int(losses.argmin())))
-            own = slice(gone[-1] * self.probes, (gone[-1] + 1) * self.probes)
-            step = np.linalg.solve(precision[own, own], precision[own])
-            weights, precision = weights - weights[:, own] @ step, precision - precision[:, own] @ step
+            own, new = slice(gone[-1] * probes, (gone[-1] + 1) * probes), slice(done, done + probes)
+            rows = precision[own] - columns[:done, own].T @ steps[:done]
+            columns[new] = precision[:, own].T - steps[:done, own].T @ columns[:done]
+            steps[new] = np.linalg.solve(rows[:, own], rows)
+            blocks = blocks - self._products(columns[new], steps[new])
+            weights -= np.dot(weights[:, own], steps[new])
         return sites[[*range(n_fixed), *gone[::-1]]]
 
     def _exchanged(self, sites: HostArray, n_fixed: int, is_open: HostArray, clashes: HostArray) -> HostArray:
@@ -125,10 +132,14 @@ class ShortList:
         count = len(matrix) // self.probes
         return np.einsum("iaib->iab", matrix.reshape(count, self.probes, count, self.probes))
 
-    def _gram(self, columns: HostArray, which: list[int] | slice = slice(None)) -> HostArray:
+    def _gram(self, columns: HostArray) -> HostArray:
         """That of each site's columns."""
-        columns = columns.reshape(len(columns), -1, self.probes)[:, which]
-        return np.einsum("tia,tib->iab", columns.conj(), columns)
+        return self._products(columns.conj(), columns)
+
+    def _products(self, left: HostArray, right: HostArray) -> HostArray:
+        """Each site's block of the diagonal of `left.T @ right`."""
+        shape = len(left), -1, self.probes
+        return np.einsum("tia,tib->iab", left.reshape(shape), right.reshape(shape))
 
 
 def _explained(gram: HostArray, covariance: HostArray) -> HostArray:
