@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +24,9 @@ from .placement import Placement
 
 # The caller's number of past steps is for a few sensors. Where it gives more values than these, tuning chooses one.
 _MOST_VALUES = 2048
-_MOST_TUNINGS = 16
+_MOST_TUNINGS, _MOST_FITS = 16, 32
+# The errors after all removals take a time that grows as the fourth power of the readings that go.
+_MOST_GONE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,36 +55,45 @@ def removals(design: Design, untuned: Estimator, expected: HostArray) -> Removal
     network = candidates.sensors_at(sample.sites[order], n_removed)
     if not validation.has_enough:
         return Removals(network, np.full((n_removed + 1, len(expected)), np.nan))
-    if design.instant is None:
-        sensors = sample.seen_by(network)
-        is_gone = network.channel_sensors >= np.arange(len(kept), network.size + 1)[:, None]
-        mse = _mse_without(validation, validation.tuned(untuned, sensors), sensors, is_gone)
+    if design.instant is not None:
+        mse_of = partial(_mse_with_history, design, untuned, sample.sites[order])
+        mse = _interpolated(mse_of, len(kept), network.size, _MOST_TUNINGS)
     else:
-        mse = _mse_with_history(design, untuned, sample.sites[order])
+        sensors, channels = sample.seen_by(network), network.channel_sensors
+        estimator = validation.tuned(untuned, sensors)
+
+        def refitted(count: int) -> HostArray:
+            trials = validation.trials(sensors.subset(np.flatnonzero(channels < count)))
+            return validation.cross_validate(estimator, trials)
+
+        if np.count_nonzero(channels >= len(kept)) > _MOST_GONE:
+            mse = _interpolated(refitted, len(kept), network.size, _MOST_FITS)
+        else:
+            is_gone = channels >= np.arange(len(kept), network.size + 1)[:, None]
+            mse = _mse_without(validation, estimator, sensors, is_gone)
     rmse = sample.question.rmse(mse)
     # Sites that were chosen on this record flatter it, and the more so the fewer of the list they are.
     ratios = np.divide(expected, rmse[0], out=np.ones(len(expected)), where=rmse[0] > 0)
     return Removals(network, rmse * ratios ** np.linspace(1, 0, len(rmse))[:, None])
 
 
-def _mse_with_history(design: Design, untuned: Estimator, sites: SiteIndex) -> HostArray:
-    """For the first so many of `sites`, from the design's own to all.
+def _interpolated(mse_of: Callable[[int], HostArray], least: int, most: int, n_counts: int) -> HostArray:
+    """For each number of sensors from `least` to `most`, from the MSE of up to `n_counts` of those networks."""
+    counts = np.unique(np.geomspace(least, most, n_counts).round().astype(int))
+    logs, sizes = np.log([mse_of(count) + TINY for count in counts.tolist()]), np.log(np.arange(least, most + 1))
+    return np.exp(np.transpose([np.interp(sizes, np.log(counts), of_target) for of_target in logs.T]))
 
-    A window and its kernels suit one network, so a sensor that is gone is not as good as down. They are tuned again for
-    some of the sizes, and the error is interpolated between those.
-    """
+
+def _mse_with_history(design: Design, untuned: Estimator, sites: SiteIndex, count: int) -> HostArray:
+    """With the first `count` of `sites`. A window and its kernels suit one network, so they are tuned again."""
     assert design.instant is not None
     assert isinstance(design.estimator, History)
-    validation, least, n_past = design.instant.validation, design.observation.size, design.estimator.n_past
-    counts = np.unique(np.geomspace(least, len(sites), _MOST_TUNINGS).round().astype(int))
-    designs, sample = [design], validation.sample
-    for count in counts[1:].tolist():
-        instant = Design.tuned(validation, sample.candidates.sensors_at(sites[:count]), untuned, None)
+    if count > design.observation.size:
+        validation, n_past = design.instant.validation, design.estimator.n_past
+        instant = Design.tuned(validation, validation.sample.candidates.sensors_at(sites[:count]), untuned, None)
         n_channels = instant.sensors.values.shape[0]
-        designs.append(with_history(instant, n_past if n_past and n_past * n_channels <= _MOST_VALUES else True))
-    logs = np.log([one.flattered_mse * one.learning + TINY for one in designs])
-    sizes = np.log(np.arange(least, len(sites) + 1))
-    return np.exp(np.transpose([np.interp(sizes, np.log(counts), of_target) for of_target in logs.T]))
+        design = with_history(instant, n_past if n_past and n_past * n_channels <= _MOST_VALUES else True)
+    return design.flattered_mse * design.learning
 
 
 def _mse_without(validation: CrossValidation, estimator: Estimator, sensors: Points, is_gone: HostArray) -> HostArray:

@@ -9,6 +9,7 @@ import pytest
 import gpurecon as gr
 from gpurecon.placers import Constraints
 from gpurecon.placers.short_list import ShortList
+from gpurecon.selection import removals
 from tests.fields_for_tests import rms, smooth
 
 
@@ -150,3 +151,15 @@ def test_the_table_counts_the_history(rng):
     for count in (4, 6, 9):
         trial = gr.fit(field, count, existing=table["index"][:count].to_numpy(), **options)
         assert table["rmse_after"][count] == pytest.approx(trial.expected_rmse, rel=0.15)
+
+
+@pytest.mark.parametrize("options", [{}, {"solver": "l2"}, {"noise": 0.3}])
+def test_a_long_list_gets_the_errors_of_every_removal_from_a_few_fits(put, monkeypatch, options):
+    field = put(gr.datasets.synthetic_ocean(600, 60))
+    found = []
+    for most_gone in (0, 1000):
+        monkeypatch.setattr(removals, "_MOST_GONE", most_gone)
+        monkeypatch.setattr(removals, "_MOST_FITS", 12)
+        found.append(gr.fit(field, 8, candidates=np.arange(0, 600, 17), **options).sensor_table()["rmse_after"][8:])
+    assert len(found[0]) == 28
+    np.testing.assert_allclose(*found, rtol=0.05)
