@@ -112,10 +112,10 @@ class Outages:
 
     def _change(self, is_down: HostArray) -> HostArray:
         linear, root, gain = self._on_host
-        change = linear.solve(np.where(is_down[:, None], np.nan, root)) - gain @ root
         # Only what the lost readings feed can change.
         directions = np.linalg.qr(gain[:, is_down])[0]
-        change = adjoint(directions) @ change
+        change = adjoint(directions) @ linear.solve(np.where(is_down[:, None], np.nan, root))
+        change = change - adjoint(directions) @ gain @ root
         sizes, turn = gram_svd(change @ adjoint(change))
         return directions @ (turn * sizes)
 

@@ -96,7 +96,8 @@ class ShortList:
         for _ in range(size):
             rows, (precision, weights) = self._rows(sites), self._kriging(sites)
             slopes = precision @ self.among[rows]
-            unexplained, left = self.across - weights @ self.among[rows], self.among - self.among[:, rows] @ slopes
+            unexplained = self.across - weights @ self.among[rows]
+            left = self._blocks(self.among) - self._products(self.among[:, rows].T, slopes)
             # Below, axis 0 is the site that goes, and axis 1 the site that comes.
             slopes, mixed = (
                 pairs.reshape(len(sites), probes, size, probes).swapaxes(1, 2)
@@ -108,9 +109,7 @@ class ShortList:
             gram = self._gram(unexplained) + cross + adjoint(cross) + adjoint(returned) @ own @ returned
             n_clashes = clashes[sites].sum(axis=0) - clashes[sites]
             is_free = is_open & (n_clashes == 0) & (np.arange(len(sites)) >= n_fixed)[:, None]
-            variances = np.where(
-                is_free[..., None, None], self._blocks(left) + adjoint(slopes) @ returned, np.eye(probes)
-            )
+            variances = np.where(is_free[..., None, None], left + adjoint(slopes) @ returned, np.eye(probes))
             gains = np.where(is_free, _explained(gram, variances) - _explained(own, blocks), 0)
             if gains.max() <= _LEAST_GAIN * np.vdot(weights, self.across[:, rows]).real:
                 break

@@ -56,10 +56,13 @@ class Ridge:
         known = xp.where(is_down, 0, readings)
         masks, which = unique_columns(to_host(is_down))
         step = max(1, _BATCH_VALUES // (self._sensing.shape[0] * max(self._sensing.shape)))
+        # A batch holds whole outages, so that each is solved once. A long one takes no more room than a short one.
+        batches = (np.cumsum(np.minimum(np.bincount(which), _LONG_OUTAGE)) - 1) // step
         parts, order = [], np.argsort(which, kind="stable")
-        for times in np.array_split(order, -(-len(order) // step)):
+        for times in np.split(order, np.flatnonzero(np.diff(batches[which[order]])) + 1):
             used, local = np.unique(which[times], return_inverse=True)
-            parts.append(self._solve_masked(take(known, times, axis=1), masks[used], local))
+            is_long = len(times) >= min(_LONG_OUTAGE * len(used), step + _LONG_OUTAGE)
+            parts.append(self._solve_masked(take(known, times, axis=1), masks[used], local, is_long=is_long))
         return take(xp.concat(parts, axis=1), np.argsort(order), axis=1)
 
     def _gains_without(self, masks: HostArray) -> Array:
@@ -84,11 +87,11 @@ class Ridge:
         shrink = 1 - (self._penalty + TINY) / variances
         return backend.eye(n_sensors, self._left.dtype) - (self._left * shrink) @ adjoint(self._left)
 
-    def _solve_masked(self, known: Array, masks: HostArray, which: HostArray) -> Array:
+    def _solve_masked(self, known: Array, masks: HostArray, which: HostArray, *, is_long: bool) -> Array:
         """Replace each missing reading by what the others predict for it, which leaves the solution as it is.
 
         With the precision L, that is L_mm y_m = -L_mo y_o: a system of the size of what is missing.
-        `which` (T,) rises, and gives the mask of each snapshot.
+        `which` (T,) rises, and gives the mask of each snapshot. If it `is_long`, each outage has a product of its own.
         """
         backend = backend_of(known)
         xp, n_sensors, most = backend.xp, masks.shape[1], max(1, int(masks.sum(axis=1).max()))
@@ -104,18 +107,23 @@ class Ridge:
         systems = rows @ picks.mT + identity * backend.asarray(~is_real[:, None, :], known.dtype)
         is_sound = factor_each("eigvalsh", systems)[:, 0] > _TRUSTED
         systems = xp.where(is_sound[:, None, None], systems, identity)
-        if len(which) < _LONG_OUTAGE * len(masks):
+        if is_long:
+            solved, parts = solve_each(systems, rows), Axis.of(np.bincount(which).tolist()).parts
+            each = [picks[n, ...].mT @ (solved[n, ...] @ known[:, part]) for n, part in enumerate(parts)]
+            replaced = xp.concat(each, axis=1)
+        else:
             picks = take(picks, which)
             missing = solve_each(take(systems, which), picks @ (precision @ known).mT[:, :, None])
             replaced = (picks.mT @ missing)[:, :, 0].mT
-        else:
-            operators, parts = picks.mT @ solve_each(systems, rows), Axis.of(np.bincount(which).tolist()).parts
-            replaced = xp.concat([operators[number, ...] @ known[:, part] for number, part in enumerate(parts)], axis=1)
         coefficients = self._gain @ (known - replaced)
 
         unsound = np.flatnonzero(~to_host(is_sound))
-        if len(unsound):
-            gains = take(self._gains_without(masks[unsound]), np.searchsorted(unsound[:-1], which))
-            direct = (gains @ known.mT[:, :, None])[:, :, 0].mT
-            coefficients = xp.where(take(is_sound, which), coefficients, cast(direct, coefficients.dtype))
-        return coefficients
+        if not len(unsound):
+            return coefficients
+        gains = cast(self._gains_without(masks[unsound]), coefficients.dtype)
+        if is_long:
+            for number, mask in enumerate(unsound.tolist()):
+                coefficients[:, parts[mask]] = gains[number, ...] @ known[:, parts[mask]]
+            return coefficients
+        direct = (take(gains, np.searchsorted(unsound[:-1], which)) @ known.mT[:, :, None])[:, :, 0].mT
+        return xp.where(take(is_sound, which), coefficients, direct)

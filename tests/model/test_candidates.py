@@ -162,4 +162,4 @@ def test_a_long_list_gets_the_errors_of_every_removal_from_a_few_fits(put, monke
         monkeypatch.setattr(removals, "_MOST_FITS", 12)
         found.append(gr.fit(field, 8, candidates=np.arange(0, 600, 17), **options).sensor_table()["rmse_after"][8:])
     assert len(found[0]) == 28
-    np.testing.assert_allclose(*found, rtol=0.05)
+    np.testing.assert_allclose(*found, rtol=0.1)

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -49,6 +51,18 @@ def test_a_design_without_full_rank_gives_the_least_norm(put, rng):
     np.testing.assert_allclose(
         to_numpy(gr.solve(put(design), np.arange(9), put(readings))), one_by_one(design, readings, 0), atol=1e-9
     )
+
+
+@pytest.mark.parametrize("batch_values", [1, 2000, 2**24])
+def test_long_and_short_outages_together(put, rng, monkeypatch, batch_values):
+    """The last long one leaves fewer sensors than modes."""
+    monkeypatch.setattr(import_module("gpurecon.solvers.l2"), "_BATCH_VALUES", batch_values)
+    design, readings = rng.normal(size=(10, 4)), rng.normal(size=(10, 160))
+    readings[0, :60], readings[:8, 100:] = np.nan, np.nan
+    readings[rng.integers(0, 10, 12), np.arange(54, 66)] = np.nan
+    readings = rng.permutation(readings, axis=1)
+    found = gr.solve(put(design), np.arange(10), put(readings))
+    np.testing.assert_allclose(to_numpy(found), one_by_one(design, readings, 0), atol=1e-9)
 
 
 def test_noisy_sensors_count_less(put, rng):
