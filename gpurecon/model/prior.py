@@ -38,6 +38,15 @@ class Rows(NamedTuple):
     season: Array | None
     positions: Array | None
 
+    def stacked(self) -> Array:
+        """The `roots` above any `season`. Without a taper, the two act alike."""
+        return self.roots if self.season is None else namespace(self.roots).concat([self.roots, self.season])
+
+    def unstacked(self, stacked: Array) -> Rows:
+        """Other rows, with no positions, from a matrix that is laid out as `stacked()`."""
+        count = self.roots.shape[0]
+        return Rows(stacked[:count, :], None if self.season is None else stacked[count:, :], None)
+
 
 class Factored(NamedTuple):
     """The covariance of m `sources`, each over its entry of any `units`, as `vectors` diag(`variances`) `vectors`'.
@@ -86,12 +95,13 @@ class Kriged(NamedTuple):
 
     def condensed(self) -> Kriged:
         """The same from one source for each mode, where that is fewer. A taper rules it out."""
-        (roots, season, _), backend = self.sources, backend_of(self.weights)
-        stacked, count = roots if season is None else backend.xp.concat([roots, season]), roots.shape[0]
-        if self.taper is not None or stacked.shape[0] >= stacked.shape[1]:
+        if self.taper is not None:
             return self
-        eye, (_, whitening) = backend.eye(stacked.shape[0]), backend.xp.linalg.qr(self.whitening @ stacked.mT)
-        sources = Rows(eye[:count, :], None if season is None else eye[count:, :], None)
+        stacked, backend = self.sources.stacked(), backend_of(self.weights)
+        if stacked.shape[0] >= stacked.shape[1]:
+            return self
+        _, whitening = backend.xp.linalg.qr(self.whitening @ stacked.mT)
+        sources = self.sources.unstacked(backend.eye(stacked.shape[0]))
         return self._replace(sources=sources, weights=conj(stacked) @ self.weights, whitening=whitening)
 
     @property

@@ -136,12 +136,11 @@ class ReportKriging:
         typical = sorted(groups, key=lambda group: group.unresolved)[len(groups) // 2]
         sources = self.sources.at(index[~self.is_rejected[index]])
         known, per_error = self._rows(sources), home.asarray((sources.errors + typical.unresolved) ** -0.5)
-        roots = (known.roots if known.season is None else home.xp.concat([known.roots, known.season])) * per_error
+        roots = known.stacked() * per_error
         sizes, vectors = gram_svd(roots @ roots.mT)
         sums, inverse = vectors.mT @ (roots @ (home.asarray(sources.values) * per_error)), 1 / (sizes**2 + 1)
-        count = known.roots.shape[0]
         # Along each vector, the reports are worth one of unit error with the root `sizes`.
-        condensed = Rows(vectors[:count, :], None if known.season is None else vectors[count:, :], None)
+        condensed = known.unstacked(vectors)
         whitening = home.eye(sizes.shape[0]) * (sizes * inverse**0.5)
         return typical._replace(
             sources=condensed, weights=sums * inverse, whitening=whitening, degrees=float(home.xp.sum(1 - inverse))

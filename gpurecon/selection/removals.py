@@ -55,22 +55,11 @@ def removals(design: Design, untuned: Estimator, expected: HostArray) -> Removal
     network = candidates.sensors_at(sample.sites[order], n_removed)
     if not validation.has_enough:
         return Removals(network, np.full((n_removed + 1, len(expected)), np.nan))
-    if design.instant is not None:
+    if design.instant is None:
+        mse = _mse_at_one_instant(validation, untuned, network, len(kept))
+    else:
         mse_of = partial(_mse_with_history, design, untuned, sample.sites[order])
         mse = _interpolated(mse_of, len(kept), network.size, _MOST_TUNINGS)
-    else:
-        sensors, channels = sample.seen_by(network), network.channel_sensors
-        estimator = validation.tuned(untuned, sensors)
-
-        def refitted(count: int) -> HostArray:
-            trials = validation.trials(sensors.subset(np.flatnonzero(channels < count)))
-            return validation.cross_validate(estimator, trials)
-
-        if np.count_nonzero(channels >= len(kept)) > _MOST_GONE:
-            mse = _interpolated(refitted, len(kept), network.size, _MOST_FITS)
-        else:
-            is_gone = channels >= np.arange(len(kept), network.size + 1)[:, None]
-            mse = _mse_without(validation, estimator, sensors, is_gone)
     rmse = sample.question.rmse(mse)
     # Sites that were chosen on this record flatter it, and the more so the fewer of the list they are.
     ratios = np.divide(expected, rmse[0], out=np.ones(len(expected)), where=rmse[0] > 0)
@@ -82,6 +71,23 @@ def _interpolated(mse_of: Callable[[int], HostArray], least: int, most: int, n_c
     counts = np.unique(np.geomspace(least, most, n_counts).round().astype(int))
     logs, sizes = np.log([mse_of(count) + TINY for count in counts.tolist()]), np.log(np.arange(least, most + 1))
     return np.exp(np.transpose([np.interp(sizes, np.log(counts), of_target) for of_target in logs.T]))
+
+
+def _mse_at_one_instant(
+    validation: CrossValidation, untuned: Estimator, network: PointSensors, least: int
+) -> HostArray:
+    """For the first so many sensors, from `least` to all, with the settings that suit the whole `network`."""
+    sensors, channels = validation.sample.seen_by(network), network.channel_sensors
+    estimator = validation.tuned(untuned, sensors)
+    if np.count_nonzero(channels >= least) <= _MOST_GONE:
+        return _mse_without(validation, estimator, sensors, channels >= np.arange(least, network.size + 1)[:, None])
+
+    def refitted(count: int) -> HostArray:
+        # `validation.mse` would keep every subset's record in memory.
+        trials = validation.trials(sensors.subset(np.flatnonzero(channels < count)))
+        return validation.cross_validate(estimator, trials)
+
+    return _interpolated(refitted, least, network.size, _MOST_FITS)
 
 
 def _mse_with_history(design: Design, untuned: Estimator, sites: SiteIndex, count: int) -> HostArray:

@@ -43,7 +43,7 @@ def test_sweep_maps_of_one_of_several_variables(variable):
 @pytest.mark.parametrize("columns", [1, 2])
 def test_saved_panels_have_room_for_their_labels(columns):
     """A narrow range gives the colour bars their widest labels."""
-    sweep = gr.sweep(gr.datasets.synthetic_ocean(2000, 100), [4, 5], [40, 100], ["deim", "qr"])
+    result = sweep(gr.datasets.synthetic_ocean(2000, 100), [4, 5], [40, 100], ["deim", "qr"])
     axes = new_axes(2, (4.8, 3.8), columns)
-    gr.plot.sweep_maps(sweep, "eps1", ax=axes)
+    plot.sweep_maps(result, "eps1", ax=axes)
     assert not axes[0].get_tightbbox().overlaps(axes[1].get_tightbbox())
